@@ -1,0 +1,114 @@
+// Package logdir knows a broker's log directory: its names, its partitions, its
+// lock, and lookups across segments.
+package logdir
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// The files of a log directory, and those of a partition that belong to no segment.
+const (
+	LockFile          = ".lock"
+	CleanShutdownFile = ".kafka_cleanshutdown"
+	MetaFile          = "meta.properties"
+	RecoveryPointFile = "recovery-point-offset-checkpoint"
+	LogStartFile      = "log-start-offset-checkpoint"
+	HighWatermarkFile = "replication-offset-checkpoint"
+	CleanerFile       = "cleaner-offset-checkpoint"
+
+	EpochsFile      = "leader-epoch-checkpoint"
+	TopicIDFile     = "partition.metadata"
+	QuorumStateFile = "quorum-state"
+)
+
+// MetadataTopic is the topic of the KRaft metadata log.
+const MetadataTopic = "__cluster_metadata"
+
+// Kind is the extension that says what a numbered file holds.
+type Kind string
+
+// The kinds of numbered files.
+const (
+	Log           Kind = ".log"
+	OffsetIndex   Kind = ".index"
+	TimeIndex     Kind = ".timeindex"
+	TxnIndex      Kind = ".txnindex"
+	Snapshot      Kind = ".snapshot"
+	KRaftSnapshot Kind = ".checkpoint"
+)
+
+// What an interrupted deletion or compaction leaves at the end of a name.
+const (
+	Deleted = ".deleted"
+	Cleaned = ".cleaned"
+	Swap    = ".swap"
+)
+
+const offsetDigits = 20
+
+// Name is a numbered file's name, taken apart.
+type Name struct {
+	Offset   int64 // a segment's base, or the offset that a snapshot ends before
+	Epoch    int32 // of a KRaftSnapshot
+	Kind     Kind
+	Leftover string // "", Deleted, Cleaned or Swap
+}
+
+// ParseName reads a name as a broker writes it.
+func ParseName(name string) (Name, bool) {
+	if len(name) <= offsetDigits {
+		return Name{}, false
+	}
+	offset, err := strconv.ParseUint(name[:offsetDigits], 10, 63)
+	if err != nil {
+		return Name{}, false
+	}
+	n, rest := Name{Offset: int64(offset)}, name[offsetDigits:]
+	for _, leftover := range [...]string{Deleted, Cleaned, Swap} {
+		if kind, ok := strings.CutSuffix(rest, leftover); ok {
+			rest, n.Leftover = kind, leftover
+			break
+		}
+	}
+	switch n.Kind = Kind(rest); n.Kind {
+	case Log, OffsetIndex, TimeIndex, TxnIndex, Snapshot:
+		return n, true
+	}
+	digits, ok := strings.CutSuffix(rest, string(KRaftSnapshot))
+	epoch, err := strconv.ParseUint(strings.TrimPrefix(digits, "-"), 10, 31)
+	n.Kind, n.Epoch = KRaftSnapshot, int32(epoch)
+	return n, ok && err == nil && len(digits) == len("-0123456789") && digits[0] == '-'
+}
+
+// String is the file's name.
+func (n Name) String() string {
+	if n.Kind == KRaftSnapshot {
+		return fmt.Sprintf("%020d-%010d%s%s", n.Offset, n.Epoch, n.Kind, n.Leftover)
+	}
+	return fmt.Sprintf("%020d%s%s", n.Offset, n.Kind, n.Leftover)
+}
+
+// What ends the name of a partition's folder that the broker does not serve.
+const (
+	DeleteFolder = "-delete"
+	FutureFolder = "-future"
+	StrayFolder  = "-stray"
+)
+
+var retiredFolder = regexp.MustCompile(`^(\S+-\S+)\.[^\s.]+(-delete|-future|-stray)$`)
+
+// parseFolder accepts the names that a broker takes for a partition's.
+func parseFolder(name string) (topic string, number int32, suffix string, ok bool) {
+	if match := retiredFolder.FindStringSubmatch(name); match != nil {
+		name, suffix = match[1], match[2]
+	}
+	dash := strings.LastIndexByte(name, '-')
+	n, err := strconv.ParseInt(name[dash+1:], 10, 32)
+	if dash < 1 || err != nil {
+		return "", -1, "", false
+	}
+	return name[:dash], int32(n), suffix, true
+}

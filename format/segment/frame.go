@@ -1,0 +1,137 @@
+package segment
+
+import (
+	"hash/crc32"
+	"math"
+
+	"kafsck/format/batch"
+)
+
+const (
+	// maxBelieved is the largest size taken on trust from a header whose CRC fails.
+	maxBelieved = batch.DefaultLimit
+	// searchBudget, plus a few times the bytes passed, is what a scan may spend
+	// on looking for the true ends of batches.
+	searchBudget = 1 << 30
+)
+
+// frame says what starts at pos and where it ends, without regard to order.
+func (s *Scanner) frame(pos int64) piece {
+	var copied [batch.HeaderSize]byte
+	h := batch.Batch(copied[:copy(copied[:], s.view(pos, batch.HeaderSize))])
+	if len(h) >= batch.MinSize {
+		if uint8(h.Magic()) <= 2 && s.intact(pos, h) {
+			return newPiece(pos, h)
+		}
+		if p, ok := s.underOtherMagic(pos, h); ok {
+			return p
+		}
+		if p, ok := s.underOtherLength(pos, h); ok {
+			return p
+		}
+	}
+	return s.badBytes(pos, h)
+}
+
+func (s *Scanner) underOtherMagic(pos int64, h batch.Batch) (piece, bool) {
+	stored := h.Magic()
+	defer h.SetMagic(stored)
+	for magic := int8(2); magic >= 0; magic-- {
+		if h.SetMagic(magic); magic != stored && h.Plausible() && s.intact(pos, h) {
+			p := newPiece(pos, h)
+			p.cause, p.mendable = BadMagic, true
+			return p, true
+		}
+	}
+	return piece{}, false
+}
+
+// underOtherLength runs the CRC forward and tests it wherever the batch could
+// end. A match proves that only the length is wrong. Taking the next valid
+// batch instead would pick one out of a record's value.
+func (s *Scanner) underOtherLength(pos int64, h batch.Batch) (piece, bool) {
+	reach := (searchBudget + 4*pos - s.searched) / 8
+	claimed := h.Size()
+	if h.Framed() && claimed <= s.size-pos && s.continuesAt(pos+claimed, h) {
+		reach = min(reach, claimed+1<<20) // the length is all but certainly right
+	}
+	defer h.SetSize(claimed)
+	h.SetSize(math.MaxInt32)
+	if !h.Plausible() && (uint8(h.Magic()) > 1 || !h.Framed() || h.CRC() == 0) {
+		return piece{}, false
+	}
+
+	table, from := h.Checksum()
+	limit := min(s.size, pos+reach)
+	sum, summed := crc32.Checksum(h[from:batch.MinSize], table), pos+batch.MinSize
+	for end := s.possibleEnd(summed, limit); end <= limit; end = s.possibleEnd(end+1, limit) {
+		sum, summed = s.update(table, sum, summed, end), end
+		if h.SetSize(end - pos); sum == h.CRC() && h.Framed() {
+			s.searched += end - pos
+			p := newPiece(pos, h)
+			p.cause, p.mendable = BadLength, true
+			return p, true
+		}
+	}
+	s.searched += limit - pos
+	return piece{}, false
+}
+
+// possibleEnd is the next plausible header, or any place near the end of the
+// data, where a torn header or preallocated zeros may follow a batch. It
+// returns more than limit if there is none.
+func (s *Scanner) possibleEnd(from, limit int64) int64 {
+	const margin = 64
+	near := s.zerosFrom() - margin
+	if from < near {
+		return s.nextHeader(from, min(near, limit+1))
+	}
+	if from > s.zerosFrom()+margin {
+		return max(from, s.size)
+	}
+	return from
+}
+
+func (s *Scanner) continuesAt(pos int64, h batch.Batch) bool {
+	next := s.header(pos)
+	return next.Plausible() && next.BaseOffset() == h.LastOffset()+1
+}
+
+// badBytes measures damage that no single field explains.
+func (s *Scanner) badBytes(pos int64, h batch.Batch) piece {
+	claim := s.claimOf(pos, h)
+	limit := s.size
+	if claim.believed {
+		limit = min(limit, claim.end)
+	}
+	end := s.resume(pos, limit, claim)
+	p := piece{pos: pos, size: end - pos, cause: Garbage}
+	switch {
+	case claim.believed && end == claim.end:
+		p.cause = BadCRC
+	case s.allZeros(pos, end):
+		p.cause = Zeros
+	case claim.believed, p.size < batch.HeaderSize && end == s.size:
+		p.cause = Torn
+	}
+	return p
+}
+
+// claim is what the header of a damaged batch says of its extent.
+type claim struct {
+	believed    bool
+	confirmed   bool // another header, or the file's end, is where it says
+	end         int64
+	first, last int64
+}
+
+func (s *Scanner) claimOf(pos int64, h batch.Batch) claim {
+	if !h.Framed() {
+		return claim{}
+	}
+	c := claim{end: pos + h.Size(), first: h.BaseOffset(), last: h.LastOffset()}
+	c.confirmed = c.end == s.size || c.end < s.size && s.header(c.end).Plausible()
+	inRange := c.first >= s.segment.Base && c.first < s.segment.ceiling()
+	c.believed = c.confirmed || h.Plausible() && inRange && h.Size() <= maxBelieved
+	return c
+}

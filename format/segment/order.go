@@ -1,0 +1,199 @@
+package segment
+
+import "slices"
+
+// judge blames the fewest batches that restore the order of offsets, and then
+// of epochs. Neither is under the CRC.
+func (s *Scanner) judge(pieces []piece) {
+	keptOffsets := heaviestChain(s.offsetLinks(pieces), len(pieces))
+	for i := range pieces {
+		if p := &pieces[i]; p.proven && !keptOffsets[i] {
+			p.cause, p.mendable = BadOffset, false
+		}
+	}
+	keptEpochs := heaviestChain(s.epochLinks(pieces), len(pieces))
+	for i := range pieces {
+		if p := &pieces[i]; p.cause == Good && p.epoch != -1 && !keptEpochs[i] {
+			p.cause = BadEpoch
+		}
+	}
+	s.dropStaleIslands(pieces)
+	for from, to := range runs(pieces, func(p piece) bool { return p.cause == BadOffset }) {
+		if !s.markDuplicates(pieces[from:to]) {
+			s.mendOffsets(pieces, from, to)
+		}
+	}
+	for from, to := range runs(pieces, func(p piece) bool { return p.cause == BadEpoch }) {
+		s.mendEpochs(pieces, from, to)
+	}
+}
+
+// Weights: a batch outweighs any number of tie-breaks, and one that chains on
+// to the survey's end outweighs the batches that a damaged value can hold.
+const (
+	batchWeight    = 1 << 24
+	anchoredWeight = batchWeight << 16
+)
+
+func (s *Scanner) offsetLinks(pieces []piece) []link {
+	// Batches with no gap between them have equal drift, even across one with a wrong offset.
+	drift := make([]int64, len(pieces)+1)
+	expected := s.lastOffset + 1
+	for i, p := range pieces {
+		drift[i+1] = p.first - expected
+		expected += p.width()
+	}
+	anchored := len(pieces)
+	for anchored > 0 && (pieces[anchored-1].framed() || anchored == len(pieces) && pieces[anchored-1].cause != Garbage) {
+		anchored--
+	}
+
+	var links []link
+	for i, p := range pieces {
+		if !p.proven || !s.mayHold(pieces, i) {
+			continue
+		}
+		weight := int64(batchWeight)
+		if i > anchored || i == anchored && (i == 0 || i+2 < len(drift) && drift[i+1] == drift[i+2]) {
+			weight = anchoredWeight
+		}
+		links = append(links, link{index: i, low: p.first, high: p.last, weight: weight + agreement(drift, i+1)})
+	}
+	return links
+}
+
+// mayHold applies the segment's bounds. Past the ceiling, a batch needs a
+// neighbour to vouch for it: segments can overlap, and old cleaners overflowed them.
+func (s *Scanner) mayHold(pieces []piece, i int) bool {
+	p, ceiling := pieces[i], s.segment.ceiling()
+	previous, joined := s.lastOffset, s.adjacent
+	if i > 0 {
+		previous, joined = pieces[i-1].last, pieces[i-1].proven
+	}
+	if !p.follows(s.lastOffset, -1<<31) || joined && s.overshootsEnd(p, previous) {
+		return false
+	}
+	if p.last < ceiling || s.lastOffset >= ceiling {
+		return true
+	}
+	vouchedBefore := joined && (p.first == previous+1 || p.first > previous && previous >= ceiling)
+	vouchedAfter := joined && i+1 < len(pieces) && pieces[i+1].proven && pieces[i+1].first > p.last
+	return vouchedBefore || vouchedAfter
+}
+
+func (s *Scanner) epochLinks(pieces []piece) []link {
+	epochs := []int64{int64(s.lastEpoch)}
+	var links []link
+	for i, p := range pieces {
+		if p.proven && p.cause != BadOffset && p.epoch >= max(s.lastEpoch, 0) {
+			// Doubled, so that equal epochs chain.
+			links = append(links, link{index: i, low: 2*int64(p.epoch) + 1, high: 2 * int64(p.epoch)})
+			epochs = append(epochs, int64(p.epoch))
+		}
+	}
+	for i := range links {
+		links[i].weight = batchWeight + agreement(epochs, i+1)
+	}
+	return links
+}
+
+// agreement counts the equal values within two places of i.
+func agreement(values []int64, i int) (equal int64) {
+	for _, v := range values[max(i-2, 0):min(i+3, len(values))] {
+		if v == values[i] {
+			equal++
+		}
+	}
+	return equal
+}
+
+// dropStaleIslands turns into garbage the batches that lie within damage and of
+// which none fits: a disk can expose old blocks of any file.
+func (s *Scanner) dropStaleIslands(pieces []piece) {
+	for from, to := range runs(pieces, piece.framed) {
+		island := pieces[from:to]
+		fits := slices.ContainsFunc(island, func(p piece) bool { return p.proven && p.cause != BadOffset && p.cause != BadEpoch })
+		last := to == len(pieces) && slices.ContainsFunc(island, func(p piece) bool { return p.cause == BadEpoch })
+		if from > 0 && !fits && !last {
+			for i := range island {
+				island[i] = piece{pos: island[i].pos, size: island[i].size, cause: Garbage}
+			}
+		}
+	}
+}
+
+// markDuplicates recognises a write that was made twice: the same run of
+// batches stands directly before or after this one.
+func (s *Scanner) markDuplicates(run []piece) bool {
+	length := run[len(run)-1].end() - run[0].pos
+	for _, distance := range []int64{-length, length} {
+		differs := func(p piece) bool {
+			at := p.pos + distance
+			if at < 0 || at >= s.size {
+				return true
+			}
+			var copied [61]byte
+			h := append(copied[:0], s.header(at)...)
+			return !slices.Equal(h[:min(int64(len(h)), p.size)], s.peek(p.pos, min(p.size, int64(len(copied))))) || !s.intact(at, h)
+		}
+		if !slices.ContainsFunc(run, differs) {
+			for i := range run {
+				run[i].cause = Duplicate
+			}
+			return true
+		}
+	}
+	return false
+}
+
+// mendOffsets renumbers a run that exactly fills the room between its neighbours.
+func (s *Scanner) mendOffsets(pieces []piece, from, to int) {
+	next, known := s.lastOffset+1, s.adjacent
+	if from > 0 {
+		next, known = pieces[from-1].last+1, pieces[from-1].proven
+	}
+	var end int64
+	switch {
+	case to < len(pieces) && pieces[to].proven && !pieces[to].wrapper:
+		end = pieces[to].first
+	case pieces[to-1].end() >= s.zerosFrom():
+		end = max(s.segment.NextBase, s.segment.End)
+	}
+	run, room := pieces[from:to], end-next
+	for _, p := range run {
+		room, known = room-p.width(), known && !p.wrapper && p.width() > 0
+	}
+	if !known || room != 0 {
+		return
+	}
+	for i := range run {
+		p := &run[i]
+		p.first, p.last, p.mendable = next, next+p.width()-1, true
+		next = p.last + 1
+	}
+}
+
+// mendEpochs gives a run the epoch that stands on both sides of it.
+func (s *Scanner) mendEpochs(pieces []piece, from, to int) {
+	before := s.lastEpoch
+	if i := lastIndexFunc(pieces[max(from-lookahead, 0):from], isGood); i >= 0 {
+		before = pieces[max(from-lookahead, 0)+i].epoch
+	}
+	after := pieces[to:min(to+lookahead, len(pieces))]
+	if i := slices.IndexFunc(after, isGood); i >= 0 && after[i].epoch == before {
+		for i := from; i < to; i++ {
+			pieces[i].epoch, pieces[i].mendable = before, true
+		}
+	}
+}
+
+func isGood(p piece) bool { return p.cause == Good }
+
+func lastIndexFunc(pieces []piece, match func(piece) bool) int {
+	for i, p := range slices.Backward(pieces) {
+		if match(p) {
+			return i
+		}
+	}
+	return -1
+}

@@ -1,0 +1,176 @@
+package segment
+
+import (
+	"fmt"
+	"hash/crc32"
+
+	"kafsck/format/batch"
+)
+
+// lookahead is how many headers must agree with a jump in offset or epoch
+// before it is believed, since no CRC covers those fields.
+const lookahead = 32
+
+// Scanner yields spans that tile a file. A batch that continues the one before
+// it costs one CRC. Anything else is settled by a survey of what follows.
+type Scanner struct {
+	// Span is the current span.
+	Span
+
+	source
+	segment Segment
+
+	// What the last readable batch leaves for the next one to follow.
+	lastOffset int64
+	lastEpoch  int32
+	adjacent   bool // no bad bytes have come since
+
+	orderedUntil int64   // batches that start before this are known to be in order
+	surveyed     []piece // spans that a survey has settled
+	mended       [batch.HeaderSize]byte
+
+	// What keeps the work on a damaged file linear.
+	wasted   int64
+	searched int64
+	marks    map[*crc32.Table][]uint32
+	dataEnd  int64
+}
+
+// Scan starts at the file's first byte.
+func (s Segment) Scan() *Scanner {
+	return &Scanner{
+		source: source{r: s.Log, size: s.Size}, segment: s,
+		lastOffset: s.Base - 1, lastEpoch: -1, adjacent: true, dataEnd: -1,
+	}
+}
+
+// Close gives the scanner's buffers back for reuse. It does not close the file.
+func (s *Scanner) Close() {
+	s.main.release()
+	s.side.release()
+}
+
+// Err is the I/O error that ended the scan. Damage is never an error.
+func (s *Scanner) Err() error { return s.err }
+
+// Next steps to the next span, and returns false at the end or on an error.
+func (s *Scanner) Next() bool {
+	pos := s.End()
+	if pos >= s.size || s.err != nil {
+		return false
+	}
+	if len(s.surveyed) == 0 {
+		if b := s.goodBatch(pos); b != nil {
+			s.Span = Span{Position: pos, Length: b.Size(), Batch: b}
+			s.follow(b)
+			return s.err == nil
+		}
+		s.survey(pos)
+	}
+	if s.err == nil {
+		s.take(s.surveyed[0])
+		s.surveyed = s.surveyed[1:]
+	}
+	return s.err == nil
+}
+
+// Whole returns all the bytes of a span that has a Batch. It refuses more than
+// limit bytes, or batch.DefaultLimit if limit is 0.
+func (s *Scanner) Whole(limit int64) (batch.Batch, error) {
+	if limit == 0 {
+		limit = batch.DefaultLimit
+	}
+	if s.Length > limit {
+		return nil, fmt.Errorf("%w: it is %d bytes long, more than %d", batch.ErrTooLarge, s.Length, limit)
+	}
+	if int64(len(s.Batch)) < s.Length {
+		s.Batch = s.view(s.Position, s.Length)[:s.Length]
+	}
+	return s.Batch, s.err
+}
+
+// goodBatch returns the batch at pos if it is intact and in order.
+func (s *Scanner) goodBatch(pos int64) batch.Batch {
+	b := batch.Batch(s.view(pos, batch.HeaderSize))
+	if !b.Framed() || uint8(b.Magic()) > 2 || b.Size() > s.size-pos {
+		return nil
+	}
+	if size := b.Size(); size <= int64(len(b)) || size <= maxHeld {
+		if size > int64(len(b)) {
+			b = s.view(pos, size)
+		}
+		if b = b[:size]; !b.Valid() {
+			return nil
+		}
+	} else if b = b[:batch.HeaderSize]; !s.intact(pos, b) {
+		return nil
+	}
+	continues := b.BaseOffset() == s.lastOffset+1 && b.LeaderEpoch() == s.lastEpoch && b.LastOffset() > s.lastOffset
+	if continues || pos < s.orderedUntil || s.jumpIsInOrder(pos) {
+		return b
+	}
+	return nil
+}
+
+// jumpIsInOrder walks twice the lookahead, so that a compacted log, which jumps
+// at every batch, needs one walk for many of them.
+func (s *Scanner) jumpIsInOrder(pos int64) bool {
+	last, epoch, halfway := s.lastOffset, s.lastEpoch, s.size
+	for i := 0; i < 2*lookahead && pos < s.size; i++ {
+		h := s.header(pos)
+		if !h.Framed() || h.Size() > s.size-pos {
+			return false
+		}
+		p := newPiece(pos, h)
+		if !p.follows(last, epoch) || p.last >= s.segment.ceiling() && last < s.segment.ceiling() || s.overshootsEnd(p, last) {
+			return false
+		}
+		if i == lookahead {
+			halfway = pos
+		}
+		last, epoch, pos = p.last, max(epoch, p.epoch), p.end()
+	}
+	s.orderedUntil = halfway
+	return true
+}
+
+// overshootsEnd reports a last batch that stands after a gap, and that would
+// end the log just where the checkpoint says if it did not.
+func (s *Scanner) overshootsEnd(p piece, previous int64) bool {
+	return p.first > previous+1 && !p.wrapper && previous+1+p.width() == s.segment.End && p.end() >= s.zerosFrom()
+}
+
+func (s *Scanner) follow(b batch.Batch) {
+	s.lastOffset, s.lastEpoch, s.adjacent = b.LastOffset(), max(s.lastEpoch, b.LeaderEpoch()), true
+}
+
+// take makes a surveyed piece the current span.
+func (s *Scanner) take(p piece) {
+	s.Span = Span{Position: p.pos, Length: p.size, Cause: p.cause}
+	s.adjacent = false
+	if p.cause > Torn {
+		return
+	}
+	n := min(p.size, maxHeld)
+	b := batch.Batch(s.view(p.pos, n)[:n])
+	if b.Framed() {
+		s.Batch = b
+	}
+	if p.cause <= BadEpoch && (s.Batch == nil || b.Size() != p.size || b.LastOffset() != p.last) {
+		if s.err == nil {
+			s.err = fmt.Errorf("at byte %d: %w", p.pos, ErrChanged)
+		}
+		return
+	}
+	if p.mendable {
+		s.Mended = p.mend(s.mended[:copy(s.mended[:], b)])
+	}
+	switch p.cause {
+	case Good:
+		s.follow(b)
+	case BadEpoch:
+		s.lastOffset, s.adjacent = p.last, true
+	case BadLength, BadMagic:
+		s.lastOffset, s.adjacent = p.last, true
+	}
+}

@@ -1,0 +1,47 @@
+package segment
+
+// A survey ends once the file has been in order for this long. Both are more
+// than a record's value, or a run of stale disk blocks, is likely to hold.
+const (
+	calmBatches = 32 << 10
+	calmBytes   = 16 << 20
+	maxPieces   = 4 * calmBatches
+)
+
+// survey frames the file from pos on until it is calm again, and then decides
+// which of the batches belong there.
+func (s *Scanner) survey(pos int64) {
+	var pieces []piece
+	calmFrom := 0
+	for pos < s.size && s.err == nil && len(pieces) < maxPieces {
+		p := s.frame(pos)
+		pos, pieces = p.end(), append(pieces, p)
+		n := len(pieces)
+		if p.cause != Good || p.first <= s.lastOffset || n > 1 && !p.follows(pieces[n-2].last, pieces[n-2].epoch) {
+			calmFrom = n
+		} else if calm := n - calmFrom; calm >= calmBatches || calm > 2*lookahead && pos-pieces[calmFrom].pos >= calmBytes {
+			break
+		}
+	}
+	if s.err != nil {
+		return
+	}
+	s.judge(pieces)
+	if pos < s.size {
+		// The last few have not had their lookahead.
+		pieces = pieces[:len(pieces)-lookahead]
+	}
+	s.surveyed, s.orderedUntil = mergeGarbage(pieces), 0
+}
+
+func mergeGarbage(pieces []piece) []piece {
+	merged := pieces[:1]
+	for _, p := range pieces[1:] {
+		if last := &merged[len(merged)-1]; p.cause >= Zeros && last.cause >= Zeros {
+			last.size, last.cause = last.size+p.size, max(last.cause, p.cause)
+		} else {
+			merged = append(merged, p)
+		}
+	}
+	return merged
+}
