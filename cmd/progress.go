@@ -1,0 +1,131 @@
+package cmd
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"kafsck/format/logdir"
+	"kafsck/format/text"
+)
+
+// progress draws one line on stderr, if that is a terminal and the work lasts.
+// It is erased before anything else is printed there.
+type progress struct {
+	out  io.Writer
+	read atomic.Int64
+
+	mu    sync.Mutex
+	done  chan struct{}
+	drawn bool
+}
+
+const progressTick = 300 * time.Millisecond
+
+func newProgress(stderr io.Writer) *progress { return &progress{out: stderr} }
+
+// start shows the bytes read from now on against the size of the directories' logs.
+func (p *progress) start(label string, dirs []*logdir.Dir) {
+	if !isTerminal(p.out) {
+		return
+	}
+	// A copy, since listing a partition is not safe beside the command's own listing.
+	copies := make([]*logdir.Dir, len(dirs))
+	for i, d := range dirs {
+		copies[i] = d.Through(logdir.Disk{})
+	}
+	p.startSized(label, func() int64 { return logBytes(copies) })
+}
+
+// startSized calls total only once the work has proved to be long.
+func (p *progress) startSized(label string, total func() int64) {
+	if p.stop(); !isTerminal(p.out) {
+		return
+	}
+	done, began := make(chan struct{}), time.Now()
+	p.mu.Lock()
+	p.done = done
+	p.mu.Unlock()
+	p.read.Store(0)
+	go func() {
+		size := sync.OnceValue(total)
+		for {
+			select {
+			case <-done:
+				return
+			case <-time.After(progressTick):
+				p.draw(done, progressLine(label, p.read.Load(), size(), time.Since(began)))
+			}
+		}
+	}()
+}
+
+func progressLine(label string, read, total int64, took time.Duration) string {
+	const width = 20
+	share := min(float64(read)/float64(max(total, 1)), 0.99)
+	filled := int(share * width)
+	return fmt.Sprintf("%s [%s%s] %2.0f%% of %s, %s/s", label, strings.Repeat("#", filled), strings.Repeat(".", width-filled),
+		share*100, text.Size(total), text.Size(int64(float64(read)/took.Seconds())))
+}
+
+func (p *progress) draw(run chan struct{}, line string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.done == run {
+		fmt.Fprint(p.out, "\r", line, "\x1b[K")
+		p.drawn = true
+	}
+}
+
+func (p *progress) stop() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.done != nil {
+		close(p.done)
+		p.done = nil
+	}
+	p.erase()
+}
+
+func (p *progress) erase() {
+	if p.drawn {
+		fmt.Fprint(p.out, "\r\x1b[K")
+		p.drawn = false
+	}
+}
+
+// clearing returns a writer that erases the bar first.
+func (p *progress) clearing(w io.Writer) io.Writer { return clearingWriter{p, w} }
+
+type clearingWriter struct {
+	progress *progress
+	w        io.Writer
+}
+
+func (c clearingWriter) Write(data []byte) (int, error) {
+	c.progress.mu.Lock()
+	defer c.progress.mu.Unlock()
+	c.progress.erase()
+	return c.w.Write(data)
+}
+
+// logBytes ignores errors, which the work itself will meet and report.
+func logBytes(dirs []*logdir.Dir) (total int64) {
+	for _, d := range dirs {
+		for _, p := range d.Partitions {
+			listing, _ := p.List()
+			if listing == nil {
+				continue
+			}
+			for _, s := range listing.Segments {
+				if info, err := d.FS.Stat(p.File(s.Name(logdir.Log))); err == nil && p.Selects(s.Base) {
+					total += info.Size()
+				}
+			}
+		}
+	}
+	return total
+}

@@ -1,0 +1,74 @@
+// Package cmd is kafsck's command line: flags, tables, progress and exit codes.
+package cmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+)
+
+// Main runs the command line, program name included, and returns the exit code.
+func Main(args []string) int {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	a := newApp(ctx, os.Stdin, os.Stdout, os.Stderr)
+	a.stopOnSignal(cancel)
+	if name := strings.TrimSuffix(filepath.Base(args[0]), ".exe"); name == "kafka-dump-log.sh" || name == "kafka-dump-log" {
+		return a.run(append([]string{"dump-log"}, args[1:]...))
+	}
+	return a.run(args[1:])
+}
+
+func newRoot(a *app) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "kafsck",
+		Short: "fsck for Apache Kafka",
+		Long: `kafsck reads a Kafka broker's files without the broker. It says what is wrong
+and what the broker will do about it, and mends it while losing only what is gone.
+
+A PATH is a log directory, a partition's folder or a file of a segment.
+
+Exit codes: 0 nothing wrong, 1 damage, 2 could not do the job,
+3 a broker holds the directory, 130 interrupted.`,
+		Example: `  kafsck verify /var/lib/kafka
+  kafsck repair /var/lib/kafka
+  kafsck locate /var/lib/kafka/orders-0 --offset 1234`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			fmt.Fprint(a.stderr, cmd.UsageString())
+			return errors.New("no command given")
+		},
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())
+	})
+	root.AddCommand(
+	// One command a line.
+	)
+	return root
+}
+
+func (a *app) run(args []string) int {
+	root := newRoot(a)
+	root.SetArgs(append([]string{}, args...)) // cobra reads os.Args if given nil
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	a.fail(root.ExecuteContext(a.ctx))
+	a.progress.stop()
+	a.fail(a.stdout.Flush())
+	return a.exitCode()
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
