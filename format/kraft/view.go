@@ -1,0 +1,121 @@
+// Package kraft replays the copy of the cluster's metadata that a KRaft node
+// keeps in __cluster_metadata-0, to learn each topic's id, replicas and settings.
+package kraft
+
+import (
+	"slices"
+	"strings"
+)
+
+// View is the cluster's metadata as of [View.EndOffset]. It is safe for
+// concurrent use, and a nil View is an empty one.
+//
+// The files do not say how far the quorum had committed, so the last records
+// may be ones that the node has not acted on, or will give up.
+type View struct {
+	image
+	nodeID      string // as a broker's settings name it; empty if unknown
+	snapshotEnd int64
+	end         int64
+	complete    bool
+}
+
+// Topic is a topic that exists.
+type Topic struct {
+	ID         string // as partition.metadata spells it
+	Partitions int
+}
+
+// Setting is the value of a topic's setting.
+type Setting struct {
+	Value     string
+	Inherited bool // from a dynamic broker setting; otherwise the topic's own
+}
+
+// Complete reports whether the view holds all the metadata that the node had:
+// there is some, and none of it was lost to damage, to a missing file, or to a
+// record too new to read. A torn or zero tail, which a crash leaves, loses none.
+// A view that is not complete is still true as of its EndOffset.
+func (v *View) Complete() bool { return v != nil && v.complete }
+
+// EndOffset is the metadata offset that follows the last record replayed.
+func (v *View) EndOffset() int64 {
+	if v == nil {
+		return 0
+	}
+	return v.end
+}
+
+// SnapshotEndOffset is the end offset of the snapshot that the replay began from, or 0.
+func (v *View) SnapshotEndOffset() int64 {
+	if v == nil {
+		return 0
+	}
+	return v.snapshotEnd
+}
+
+func (v *View) topic(name string) *topic {
+	if v == nil {
+		return nil
+	}
+	return v.byName[name]
+}
+
+// Topic finds a topic by name.
+func (v *View) Topic(name string) (Topic, bool) {
+	t := v.topic(name)
+	if t == nil {
+		return Topic{}, false
+	}
+	return Topic{ID: t.id, Partitions: len(t.replicas)}, true
+}
+
+// Replicas returns the brokers that a partition is assigned to, or nil if there
+// is no such partition. During a reassignment they include both the ones being
+// added and the ones being removed.
+func (v *View) Replicas(topic string, partition int32) []int32 {
+	t := v.topic(topic)
+	if t == nil {
+		return nil
+	}
+	return slices.Clone(t.replicas[partition])
+}
+
+// Setting looks up a setting by its name for topics, such as "index.interval.bytes".
+// The topic's own comes first, then this broker's dynamic setting, then the dynamic
+// default of all brokers. Where there is none the broker follows its
+// server.properties, which no log directory records.
+func (v *View) Setting(topic, name string) (Setting, bool) {
+	if v.topic(topic) == nil {
+		return Setting{}, false
+	}
+	if value, ok := v.settings[resource{topicResource, topic}][name]; ok {
+		return Setting{Value: strings.TrimSpace(value)}, true
+	}
+	for _, broker := range []string{v.nodeID, allBrokers} {
+		if value, ok := v.settings[resource{brokerResource, broker}][brokerSynonym(name)]; ok {
+			return Setting{Value: strings.TrimSpace(value), Inherited: true}, true
+		}
+	}
+	return Setting{}, false
+}
+
+// brokerSynonym names the dynamic broker setting that is a topic setting's default, if there is one.
+func brokerSynonym(name string) string {
+	switch name {
+	case "cleanup.policy", "index.interval.bytes", "preallocate", "segment.bytes", "retention.ms", "retention.bytes",
+		"local.retention.ms", "local.retention.bytes", "message.timestamp.type":
+		return "log." + name
+	case "delete.retention.ms", "min.compaction.lag.ms", "max.compaction.lag.ms":
+		return "log.cleaner." + name
+	case "compression.type", "min.insync.replicas", "unclean.leader.election.enable":
+		return name
+	case "segment.ms":
+		return "log.roll.ms"
+	case "segment.index.bytes":
+		return "log.index.size.max.bytes"
+	case "max.message.bytes":
+		return "message.max.bytes"
+	}
+	return ""
+}
