@@ -1,0 +1,124 @@
+//go:build kafka
+
+// Package kafka runs real Kafka 4.4.0 for tests: its tools, brokers on 127.0.0.1, and its Java client.
+// It needs Linux, Java 17 and Maven. Partitions go by their folder's name, such as "orders-0".
+//
+//	broker := kafka.Start(t, kafka.Options{})
+//	client := broker.Client()
+//	client.CreateTopic(kafka.Topic{Name: "orders"})
+//	client.Producer(kafka.ProducerOptions{}).Send("orders-0", kafka.Values("a", "b")...)
+//	broker.Kill()
+//	// Damage broker.Dir, then:
+//	if broker.TryRestart() { read := client.Read(kafka.Fetch{Partition: "orders-0"})[0] }
+package kafka
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+)
+
+// Result is the outcome of a program that ran to its end.
+type Result struct {
+	Stdout, Stderr string
+	Exit           int
+}
+
+// quickJVM trades top speed for a cheap start.
+var quickJVM = []string{
+	"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xms128m", "-Xmx768m", "-Dfile.encoding=UTF-8",
+}
+
+// Tool returns the path of a file in testdata/tools.
+func Tool(name string) string {
+	_, source, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(source), "..", "tools", name)
+}
+
+// ClassPath returns Kafka's class path. The first call on a machine downloads the jars.
+func ClassPath(tb testing.TB) string {
+	tb.Helper()
+	return strings.Join(jars(tb), ":")
+}
+
+// Run runs a class, or a single-file Java program, against Kafka's jars.
+func Run(tb testing.TB, class string, args ...string) Result {
+	tb.Helper()
+	return finish(tb, java(ClassPath(tb), append([]string{logLevel("warn"), class}, args...)...))
+}
+
+// Dump runs Kafka's dump tool in the folder dir.
+func Dump(tb testing.TB, dir string, args ...string) Result {
+	tb.Helper()
+	cmd := java(ClassPath(tb), append([]string{logLevel("warn"), "org.apache.kafka.tools.DumpLogSegments"}, args...)...)
+	cmd.Dir = dir
+	return finish(tb, cmd)
+}
+
+// Recover runs Kafka's recovery on every segment of a partition's folder, in place.
+func Recover(tb testing.TB, partitionDir string, indexIntervalBytes int) Result {
+	tb.Helper()
+	return finish(tb, java(compiled(tb, "Recover.java"), logLevel("warn"), "Recover", partitionDir, fmt.Sprint(indexIntervalBytes)))
+}
+
+func logLevel(level string) string { return "-Dorg.slf4j.simpleLogger.defaultLogLevel=" + level }
+
+func java(classPath string, args ...string) *exec.Cmd {
+	cmd := exec.Command("java", quickJVM...)
+	cmd.Args = append(append(cmd.Args, "-cp", classPath), args...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} // a test that times out skips its cleanup
+	return cmd
+}
+
+func finish(tb testing.TB, cmd *exec.Cmd) Result {
+	tb.Helper()
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		tb.Fatal(err)
+	}
+	return Result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
+}
+
+func succeed(tb testing.TB, cmd *exec.Cmd) {
+	tb.Helper()
+	if result := finish(tb, cmd); result.Exit != 0 {
+		tb.Fatalf("%s exited %d:\n%s%s", cmd.Args[0], result.Exit, result.Stdout, result.Stderr)
+	}
+}
+
+var download = sync.OnceValues(func() ([]string, error) {
+	cmd := exec.Command(Tool("kafka"), "classpath")
+	cmd.Env, cmd.Stderr = append(os.Environ(), "KAFKA_VERSION=4.4.0"), os.Stderr
+	pattern, err := cmd.Output()
+	if err != nil {
+		return nil, fmt.Errorf("downloading Kafka: %w", err)
+	}
+	paths, err := filepath.Glob(strings.TrimSpace(string(pattern)) + ".jar")
+	if len(paths) == 0 {
+		return nil, errors.Join(fmt.Errorf("no jars at %s", pattern), err)
+	}
+	return paths, nil
+})
+
+func jars(tb testing.TB) []string {
+	tb.Helper()
+	paths, err := download()
+	check(tb, err)
+	return paths
+}
+
+func check(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
+}
