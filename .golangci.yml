@@ -1,0 +1,103 @@
+version: "2"
+
+run:
+  allow-parallel-runners: true
+  relative-path-mode: gomod
+
+formatters:
+  enable: [gofmt]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+linters:
+  default: standard
+  enable: [depguard, errorlint, forbidigo, gocritic, misspell, nolintlint, revive, unconvert, unparam]
+
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      - path: ^rebuild/|^testdata/|_test\.go$
+        linters: [forbidigo]
+
+  settings:
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^os\.((File|Root)\.)?(WriteFile|Create|CreateTemp|Rename|Remove|RemoveAll|Mkdir|MkdirAll|MkdirTemp|CopyFS|Link|Symlink|Truncate|Chmod|Chown|Lchown|Chtimes|WriteAt)$
+          msg: only package rebuild changes files
+        - pattern: ^(os|syscall|unix)\.O_(WRONLY|RDWR|APPEND|CREATE?|TRUNC)$
+          msg: only package rebuild opens files for writing
+        - pattern: ^(syscall|unix)\.(Creat|Rename|Unlink|Rmdir|Mkdir|Link|Symlink|Truncate|Ftruncate|Fallocate|Pwrite|[FL]?[Cc]h(mod|own)|Utimes)
+          msg: only package rebuild changes files
+
+    # What each layer may import of this module. Tests may import anything.
+    depguard:
+      rules:
+        text:
+          list-mode: lax
+          files: ["${base-path}/format/text/**", "!$test"]
+          allow: [kafsck/format/text]
+          deny: &other-layers
+            - pkg: kafsck
+              desc: data flows one way, from format through verify and rebuild to cmd
+        batch:
+          list-mode: lax
+          files: ["${base-path}/format/batch/**", "!$test"]
+          allow: [kafsck/format/text, kafsck/format/batch]
+          deny: *other-layers
+        index:
+          list-mode: lax
+          files: ["${base-path}/format/index/**", "!$test"]
+          allow: [kafsck/format/text, kafsck/format/index, kafsck/format/batch]
+          deny: *other-layers
+        state:
+          list-mode: lax
+          files: ["${base-path}/format/state/**", "!$test"]
+          allow: [kafsck/format/text, kafsck/format/state]
+          deny: *other-layers
+        schema:
+          list-mode: lax
+          files: ["${base-path}/format/schema/**", "!$test"]
+          allow: [kafsck/format/text, kafsck/format/schema]
+          deny: *other-layers
+        segment:
+          list-mode: lax
+          files: ["${base-path}/format/segment/**", "!$test"]
+          allow: [kafsck/format/text, kafsck/format/segment, kafsck/format/batch, kafsck/format/index]
+          deny: *other-layers
+        logdir:
+          list-mode: lax
+          files: ["${base-path}/format/logdir/**", "!$test"]
+          allow: [kafsck/format/text, kafsck/format/logdir, kafsck/format/segment, kafsck/format/state, kafsck/format/batch, kafsck/format/index]
+          deny: *other-layers
+        format: # all of it, format/kraft included
+          list-mode: lax
+          files: ["${base-path}/format/**", "!$test"]
+          allow: [kafsck/format]
+          deny: *other-layers
+        dump:
+          list-mode: lax
+          files: ["${base-path}/dump/**", "!$test"]
+          allow: [kafsck/format, kafsck/dump]
+          deny: *other-layers
+        verify:
+          list-mode: lax
+          files: ["${base-path}/verify/**", "!$test"]
+          allow: [kafsck/format, kafsck/verify]
+          deny: *other-layers
+        rebuild:
+          list-mode: lax
+          files: ["${base-path}/rebuild/**", "!$test"]
+          allow: [kafsck/format, kafsck/verify, kafsck/rebuild]
+          deny: *other-layers
+        cmd:
+          list-mode: lax
+          files: ["${base-path}/cmd/**", "!$test"]
+          allow: [kafsck/format, kafsck/dump, kafsck/verify, kafsck/rebuild, kafsck/cmd]
+          deny: *other-layers
