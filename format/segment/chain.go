@@ -1,6 +1,7 @@
 package segment
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 )
@@ -13,7 +14,8 @@ type link struct {
 }
 
 // heaviestChain picks the increasing subsequence of the greatest weight, and
-// marks its indexes among size. Of equals it prefers the earlier links.
+// marks its indexes among size. Of equals it prefers the one that ends lower,
+// since a damaged offset is more often too high, and then the earlier one.
 func heaviestChain(links []link, size int) []bool {
 	highs := make([]int64, len(links))
 	for i, l := range links {
@@ -27,7 +29,7 @@ func heaviestChain(links []link, size int) []bool {
 	previous := make([]int, len(links)+1)
 	tree := make([]int, len(links)+1)
 	better := func(a, b int) int {
-		if total[b] > total[a] || total[b] == total[a] && b < a {
+		if total[b] > total[a] || total[b] == total[a] && a > 0 && cmp.Or(cmp.Compare(links[b-1].high, links[a-1].high), b-a) < 0 {
 			return b
 		}
 		return a

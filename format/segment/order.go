@@ -1,6 +1,10 @@
 package segment
 
-import "slices"
+import (
+	"slices"
+
+	"kafsck/format/batch"
+)
 
 // judge blames the fewest batches that restore the order of offsets, and then
 // of epochs. Neither is under the CRC.
@@ -28,8 +32,8 @@ func (s *Scanner) judge(pieces []piece) {
 	}
 }
 
-// Weights: a batch outweighs any number of tie-breaks, and one that chains on
-// to the survey's end outweighs the batches that a damaged value can hold.
+// Weights: a batch outweighs any number of tie-breaks, and one that chains to
+// an end of the survey outweighs the batches that a damaged value can hold.
 const (
 	batchWeight    = 1 << 24
 	anchoredWeight = batchWeight << 16
@@ -43,9 +47,13 @@ func (s *Scanner) offsetLinks(pieces []piece) []link {
 		drift[i+1] = p.first - expected
 		expected += p.width()
 	}
-	anchored := len(pieces)
-	for anchored > 0 && (pieces[anchored-1].framed() || anchored == len(pieces) && pieces[anchored-1].cause != Garbage) {
-		anchored--
+	// The batch next to a break is anchored only if it continues its other neighbour.
+	head, tail := 0, len(pieces)
+	for head < len(pieces) && pieces[head].framed() {
+		head++
+	}
+	for tail > 0 && (pieces[tail-1].framed() || tail == len(pieces) && pieces[tail-1].cause != Garbage) {
+		tail--
 	}
 
 	var links []link
@@ -54,7 +62,9 @@ func (s *Scanner) offsetLinks(pieces []piece) []link {
 			continue
 		}
 		weight := int64(batchWeight)
-		if i > anchored || i == anchored && (i == 0 || i+2 < len(drift) && drift[i+1] == drift[i+2]) {
+		inHead := i < head-1 || i == head-1 && (drift[i+1] == drift[i] || tail == 0)
+		inTail := i > tail || i == tail && i+1 < len(pieces) && drift[i+1] == drift[i+2]
+		if inHead || inTail {
 			weight = anchoredWeight
 		}
 		links = append(links, link{index: i, low: p.first, high: p.last, weight: weight + agreement(drift, i+1)})
@@ -126,24 +136,22 @@ func (s *Scanner) dropStaleIslands(pieces []piece) {
 // batches stands directly before or after this one.
 func (s *Scanner) markDuplicates(run []piece) bool {
 	length := run[len(run)-1].end() - run[0].pos
-	for _, distance := range []int64{-length, length} {
-		differs := func(p piece) bool {
-			at := p.pos + distance
-			if at < 0 || at >= s.size {
-				return true
-			}
-			var copied [61]byte
-			h := append(copied[:0], s.header(at)...)
-			return !slices.Equal(h[:min(int64(len(h)), p.size)], s.peek(p.pos, min(p.size, int64(len(copied))))) || !s.intact(at, h)
-		}
-		if !slices.ContainsFunc(run, differs) {
-			for i := range run {
-				run[i].cause = Duplicate
-			}
-			return true
-		}
+	if slices.ContainsFunc(run, func(p piece) bool { return !s.repeatsAt(p, p.pos-length) && !s.repeatsAt(p, p.pos+length) }) {
+		return false
 	}
-	return false
+	for i := range run {
+		run[i].cause = Duplicate
+	}
+	return true
+}
+
+func (s *Scanner) repeatsAt(p piece, pos int64) bool {
+	if pos < 0 || pos >= s.size {
+		return false
+	}
+	n := min(p.size, batch.HeaderSize)
+	h := slices.Clone(s.peek(pos, n))
+	return slices.Equal(h, s.peek(p.pos, n)) && s.intact(pos, h)
 }
 
 // mendOffsets renumbers a run that exactly fills the room between its neighbours.

@@ -38,7 +38,8 @@ func (s *Scanner) embedded(at, chainEnd int64, h batch.Batch, damaged claim) boo
 	if !damaged.believed || chainEnd >= damaged.end {
 		return false
 	}
-	if damaged.confirmed {
+	// The last record's value ends where the batch does, or a header count before.
+	if damaged.confirmed || s.followsLength(at, damaged.end-at) || s.followsLength(at, damaged.end-at-1) {
 		return true
 	}
 	// A broker that starts on a torn batch writes behind it, from its first offset again.
