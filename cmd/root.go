@@ -51,7 +51,8 @@ Exit codes: 0 nothing wrong, 1 damage, 2 could not do the job,
 		return fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-	// One command a line.
+		// One command a line.
+		newGroupsCommand(a),
 	)
 	return root
 }
