@@ -75,23 +75,18 @@ func (v Value) appendStruct(dst []byte, s style) []byte {
 		dst = append(append(append(separate(dst), '"'), f.name...), `":`...)
 		dst = child.appendJSON(dst, s)
 	}
-	if s.unknownTags && n.unknownTags != 0 {
+	if s.unknownTags && n.nextUnknown != 0 {
 		dst = v.appendUnknownTags(separate(dst))
 	}
 	return append(dst, '}')
 }
 
 func (v Value) appendUnknownTags(dst []byte) []byte {
-	n := v.node()
-	c := cursor{data: v.m.data, pos: int(n.unknownTags), end: len(v.m.data)}
 	dst = append(dst, `"unknownTags":[`...)
-	for range c.uvarint() {
-		tag := c.uvarint()
-		start := c.skip(c.uvarint())
-		if n.field.tagged(tag, v.m.version) < 0 {
-			dst = strconv.AppendInt(append(separate(dst), `{"tag":`...), int64(tag), 10)
-			dst = append(appendBase64(append(dst, `,"bytes":`...), c.data[start:c.pos]), '}')
-		}
+	for v.node().nextUnknown != 0 {
+		v.at = int(v.node().nextUnknown)
+		dst = strconv.AppendInt(append(separate(dst), `{"tag":`...), v.Int(), 10)
+		dst = append(appendBase64(append(dst, `,"bytes":`...), v.content()), '}')
 	}
 	return append(dst, ']')
 }

@@ -15,7 +15,7 @@ type node struct {
 	field       *field
 	number      int64 // an integer, a bool, or a float's bits
 	start, size int32
-	unknownTags int32 // where a struct's tagged fields start, if any of them is unknown
+	nextUnknown int32 // chains a struct's unknown tags, each a node whose number is the tag; 0 ends it
 	null        bool
 	absent      bool // not in the bytes: it holds its default
 }
@@ -158,21 +158,18 @@ func (m *message) readStruct(at int) {
 	}
 }
 
+// readTagged goes by a known tag's type and not by its stated size, as Kafka does.
 func (m *message) readTagged(at int) {
-	parent, section := m.nodes[at], m.pos
+	parent, lastUnknown := m.nodes[at], at
 	for count := m.uvarint(); count > 0 && m.err == nil; count-- {
 		tag, size := m.uvarint(), m.uvarint()
-		i := parent.field.tagged(tag, m.version)
-		if i < 0 {
-			m.skip(size)
-			m.nodes[at].unknownTags = int32(section)
+		if i := parent.field.tagged(tag, m.version); i >= 0 {
+			m.read(int(parent.start)+i, parent.field.fields[i])
 			continue
 		}
-		start := m.pos
-		m.read(int(parent.start)+i, parent.field.fields[i])
-		if m.pos-start != size {
-			m.fail(start, fmt.Errorf("tag %d does not take the %d bytes that it claims", tag, size))
-		}
+		unknown := m.reserve(1)
+		m.nodes[unknown] = node{number: int64(tag), start: int32(m.skip(size)), size: int32(size)}
+		m.nodes[lastUnknown].nextUnknown, lastUnknown = int32(unknown), unknown
 	}
 }
 

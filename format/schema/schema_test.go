@@ -38,8 +38,8 @@ func TestWhatIsNotDescribedIsNoError(t *testing.T) {
 			`{"version":"9","unknown":true,"bytes":"AAkB"}`, true,
 		},
 		"tag": {
-			ClusterMetadata, "null", "011400 01 05 02 abcd", `payload: {"type":"NO_OP_RECORD","version":0,"data":{}}`,
-			`{"type":"NO_OP_RECORD","version":0,"data":{"unknownTags":[{"tag":5,"bytes":"q80="}]}}`, false,
+			ClusterMetadata, "null", "011400 02 05 02 abcd 06 00", `payload: {"type":"NO_OP_RECORD","version":0,"data":{}}`,
+			`{"type":"NO_OP_RECORD","version":0,"data":{"unknownTags":[{"tag":5,"bytes":"q80="},{"tag":6,"bytes":""}]}}`, false,
 		},
 		"metadata type": {
 			ClusterMetadata, "null", "016300", `payload: {"unknown":true,"bytes":"AWMA"}`, `{"unknown":true,"bytes":"AWMA"}`, true,
@@ -77,7 +77,6 @@ func TestErrorsGivePlaceAndCause(t *testing.T) {
 		{Offsets, commitKey, "0003 0000000000000001 00", "key: Error at offset 7, skipping. byte 10 of the value, in field leaderEpoch: the bytes end too early"},
 		{ClusterMetadata, "null", "010200 7f", "payload: Error at 7, skipping. byte 3 of the value, in field name: its length exceeds the bytes that are left"},
 		{ClusterMetadata, "null", "011400 00 00", "payload: Error at 7, skipping. byte 4 of the value: bytes follow the record's end"},
-		{ClusterMetadata, "null", "011700 01 00 05 01", "payload: Error at 7, skipping. byte 6 of the value: tag 0 does not take the 5 bytes that it claims"},
 		{RemoteLogMetadata, "null", "01 ffffffffff", "payload: Error at offset 7, skipping. byte 1 of the value: a varint is too large"},
 		{control, "0000 0001", "0000", "Error at offset 7, skipping. byte 2 of the value, in field coordinatorEpoch: the bytes end too early"},
 	} {

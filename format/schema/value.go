@@ -93,7 +93,7 @@ func (v Value) isDefault() bool {
 				return false
 			}
 		}
-		return n.unknownTags == 0
+		return n.nextUnknown == 0
 	default:
 		return n.size == 0 && n.number == n.field.intDefault
 	}
