@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -125,13 +126,13 @@ func offsetsLog(batches ...forge.Batch) []byte {
 
 const firstOffsetsLog = "__consumer_offsets-0/00000000000000000000.log"
 
-func offsetsDir(t *testing.T, files map[string][]byte) string {
-	t.Helper()
-	dir := t.TempDir()
+func offsetsDir(tb testing.TB, files map[string][]byte) string {
+	tb.Helper()
+	dir := tb.TempDir()
 	for name, content := range files {
 		path := filepath.Join(dir, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, content, 0o600)); err != nil {
-			t.Fatal(err)
+			tb.Fatal(err)
 		}
 	}
 	return dir
@@ -238,4 +239,21 @@ func TestGroupsInferThePartitionCount(t *testing.T) {
 	}
 	dir := offsetsDir(t, map[string][]byte{firstOffsetsLog: offsetsLog(commitBatch(commits...))})
 	kafsck(t, "groups", dir, "--group", "O").want(t, exitFailed, "__consumer_offsets-7 among 12 partitions (inferred")
+}
+
+func BenchmarkGroups(b *testing.B) {
+	batches := make([]forge.Batch, 100_000)
+	for i := range batches {
+		for group := range 5 {
+			batches[i].Records = append(batches[i].Records, offsetCommit(fmt.Sprint("group-", i%200*5+group), int64(i)))
+		}
+	}
+	log := offsetsLog(batches...)
+	dir := offsetsDir(b, map[string][]byte{firstOffsetsLog: log})
+	b.SetBytes(int64(len(log)))
+	for b.Loop() {
+		if exit := newApp(b.Context(), nil, io.Discard, io.Discard).run([]string{"groups", dir, "--format", "csv"}); exit != exitOK {
+			b.Fatal("exit", exit)
+		}
+	}
 }
