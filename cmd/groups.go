@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"kafsck/dump"
+	"kafsck/format/logdir"
 	"kafsck/format/text"
 )
 
@@ -59,9 +60,11 @@ func runGroups(a *app, cmd *cobra.Command, o *groupsOptions, paths []string) err
 	}
 	slices.Sort(o.groups)
 	o.groups = slices.Compact(o.groups)
+	a.progress.start("reading commits", offsetsPartitionsOf(dirs))
 	found, err := dump.ReadGroups(dirs, dump.GroupsOptions{
 		Groups: o.groups, OffsetsPartitions: int32(o.offsetsPartitions), Workers: workers(o.jobs), MaxBatchBytes: o.maxBatch,
 	})
+	a.progress.stop()
 	a.fail(err)
 	switch o.format {
 	case formatJSON:
@@ -74,6 +77,16 @@ func runGroups(a *app, cmd *cobra.Command, o *groupsOptions, paths []string) err
 	a.fail(a.stdout.Flush()) // so that the remarks come below
 	remarkOnGroups(a, o, found)
 	return nil
+}
+
+// offsetsPartitionsOf narrows directories to what is read in full, to size the progress bar.
+func offsetsPartitionsOf(dirs []*logdir.Dir) (narrowed []*logdir.Dir) {
+	for _, d := range dirs {
+		d = d.Through(d.FS)
+		d.Partitions = slices.DeleteFunc(d.Partitions, func(p *logdir.Partition) bool { return p.Topic != dump.OffsetsTopic })
+		narrowed = append(narrowed, d)
+	}
+	return narrowed
 }
 
 func groupLag(o dump.GroupOffset) (lag int64, known bool) {
