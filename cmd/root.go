@@ -52,6 +52,8 @@ Exit codes: 0 nothing wrong, 1 damage, 2 could not do the job,
 	})
 	root.AddCommand(
 		// One command a line.
+		newLocateCommand(a),
+		newListCommand(a),
 		newGroupsCommand(a),
 	)
 	return root

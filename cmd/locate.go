@@ -1,0 +1,234 @@
+package cmd
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"kafsck/format/logdir"
+	"kafsck/format/text"
+)
+
+// The kinds of question, which are also the flags' names.
+const (
+	askOffset   = "offset"
+	askTime     = "time"
+	askPosition = "position"
+)
+
+type question struct {
+	kind      string
+	value     int64
+	fromStdin bool
+}
+
+func parseQuestion(kind, s string) (q question, err error) {
+	parse := text.ParseNumber
+	if kind == askTime {
+		parse = text.ParseTime
+	}
+	q.kind = kind
+	q.value, err = parse(s)
+	return q, err
+}
+
+// questionFlag adds to a list that the three flags share, which keeps their order.
+type questionFlag struct {
+	questions  *[]question
+	kind, name string
+}
+
+func (f questionFlag) String() string { return "" }
+func (f questionFlag) Type() string   { return f.name }
+
+func (f questionFlag) Set(s string) (err error) {
+	q := question{kind: f.kind, fromStdin: true}
+	if strings.TrimSpace(s) != "-" {
+		q, err = parseQuestion(f.kind, s)
+	} else if slices.ContainsFunc(*f.questions, func(q question) bool { return q.fromStdin }) {
+		err = errors.New("only one flag can read stdin")
+	}
+	*f.questions = append(*f.questions, q)
+	return err
+}
+
+type locateOptions struct {
+	questions []question
+	explain   bool
+	format    string
+	maxBatch  int64
+}
+
+func newLocateCommand(a *app) *cobra.Command {
+	var o locateOptions
+	cmd := &cobra.Command{
+		Use:   "locate PATH (--offset N | --time TIME | --position N)...",
+		Short: "Find the file and byte position of an offset or a time",
+		Long: `Find the batch that holds an offset, the first record at or after a time, or the
+batch at a byte position that a broker's error names.
+
+PATH is a partition's folder or a file of one segment. The flags repeat and mix,
+and are answered in order. The value - reads one question a line from stdin.
+A missing or wrong index makes a lookup slower, and does not change its answer.
+
+Exit code 1 means that an answer is out of range or damaged.`,
+		Example: `  kafsck locate /var/lib/kafka/orders-0 --offset 1234 --explain
+  kafsck locate /var/lib/kafka/orders-0 --time '2026-01-02 15:04:05,123'
+  kafsck locate /var/lib/kafka/orders-0/00000000000000001000.log --position 52811
+  kafsck locate /var/lib/kafka/orders-0 --offset - --format json < offsets.txt`,
+		RunE: func(cmd *cobra.Command, paths []string) error { return a.locate(cmd, &o, paths) },
+	}
+	cmd.Flags().Var(questionFlag{&o.questions, askOffset, "N"}, askOffset, "find the batch that holds this offset")
+	cmd.Flags().Var(questionFlag{&o.questions, askTime, "TIME"}, askTime, "find the first record at or after this time: epoch milliseconds, RFC 3339 or a date; UTC by default")
+	cmd.Flags().Var(questionFlag{&o.questions, askPosition, "N"}, askPosition, "find the batch that holds this byte of a segment's .log")
+	cmd.Flags().BoolVar(&o.explain, "explain", false, "show the steps and the bytes read")
+	addFormatFlag(cmd, &o.format)
+	addMaxBatchFlag(cmd, &o.maxBatch)
+	return cmd
+}
+
+// locator answers the questions of one run.
+type locator struct {
+	*app
+	*locateOptions
+	partition *logdir.Partition
+	search    *logdir.Search
+	// next is the command to suggest in the end, if any.
+	next string
+}
+
+func (a *app) locate(cmd *cobra.Command, o *locateOptions, paths []string) error {
+	if len(paths) != 1 || len(o.questions) == 0 {
+		return fmt.Errorf("give one PATH, and --offset, --time or --position (see '%s --help')", cmd.CommandPath())
+	}
+	p, err := a.onePartition(cmd, paths[0])
+	if err != nil {
+		return err
+	}
+	search, err := a.newFinder(o.maxBatch).Open(p)
+	if err != nil {
+		return err
+	}
+	defer search.Close()
+	if p.Only != nil {
+		if err := search.Narrow(namedFile(paths[0], p)); err != nil {
+			return err
+		}
+	}
+	l := locator{app: a, locateOptions: o, partition: p, search: search}
+	for _, q := range o.questions {
+		if q.fromStdin {
+			a.fail(l.answerStdin(q.kind))
+		} else {
+			a.fail(l.answer(q))
+		}
+	}
+	if l.next != "" && o.format == formatText {
+		a.printf("Next: %s", l.next)
+	}
+	return nil
+}
+
+func (a *app) newFinder(maxBatch int64) *logdir.Finder {
+	return &logdir.Finder{MaxBatchBytes: maxBatch, Warn: func(err error) { a.warn("warning: %v", err) }}
+}
+
+// onePartition resolves a path that must not stand for several partitions.
+func (a *app) onePartition(cmd *cobra.Command, path string) (*logdir.Partition, error) {
+	dirs, err := a.resolve(cmd, &source{}, []string{path})
+	if err != nil {
+		return nil, err
+	}
+	switch partitions := dirs[0].Partitions; len(partitions) {
+	case 0:
+		return nil, fmt.Errorf("%s: is a log directory without partitions", path)
+	case 1:
+		return partitions[0], nil
+	default:
+		example := partitions[max(slices.IndexFunc(partitions, func(p *logdir.Partition) bool { return !strings.HasPrefix(p.Name, "__") }), 0)]
+		return nil, fmt.Errorf("%s: is a log directory with %s, each with offsets of its own: give one partition's folder, such as %s ('kafsck list %s' shows them)",
+			path, text.Count(len(partitions), "partition"), text.QuotePath(example.Path), text.QuotePath(path))
+	}
+}
+
+// namedFile is the file that a path selects, with the suffix that a leftover has.
+func namedFile(path string, p *logdir.Partition) logdir.Name {
+	target, _ := filepath.EvalSymlinks(path)
+	for _, spelling := range []string{path, target} {
+		if name, ok := logdir.ParseName(filepath.Base(spelling)); ok && name.Offset == p.Only[0] {
+			return name
+		}
+	}
+	return logdir.Name{Offset: p.Only[0], Kind: logdir.Log}
+}
+
+// answerStdin goes on past a bad line. It answers as it reads, so that a
+// program can hold a dialogue with it.
+func (l *locator) answerStdin(kind string) error {
+	const maxLine = 64 << 10
+	lines := bufio.NewScanner(flushingReader{l.app})
+	lines.Buffer(make([]byte, maxLine), maxLine)
+	number := 1
+	for ; lines.Scan(); number++ {
+		line := strings.TrimSpace(strings.TrimPrefix(lines.Text(), "\ufeff"))
+		if strings.Contains(line, "\x00") {
+			return fmt.Errorf("stdin, line %d: holds zero bytes, as UTF-16 does: save the list as UTF-8", number)
+		}
+		if line == "" {
+			continue
+		}
+		if q, err := parseQuestion(kind, line); err != nil {
+			l.fail(fmt.Errorf("stdin, line %d: %w", number, err))
+		} else {
+			l.fail(l.answer(q))
+		}
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return fmt.Errorf("stdin, line %d: is longer than %s: give one %s a line", number, text.Size(maxLine), kind)
+	}
+	return lines.Err()
+}
+
+// flushingReader reads stdin, and first sends out what is waiting for stdout.
+type flushingReader struct{ app *app }
+
+func (r flushingReader) Read(p []byte) (int, error) {
+	if err := r.app.stdout.Flush(); err != nil {
+		return 0, err
+	}
+	return r.app.stdin.Read(p)
+}
+
+func (l *locator) answer(q question) (err error) {
+	before := l.progress.read.Load()
+	found := answer{question: q}
+	switch q.kind {
+	case askOffset:
+		found.Location, err = l.search.Offset(q.value)
+	case askTime:
+		found.Location, err = l.search.Time(q.value)
+	default:
+		found.Location, err = l.search.Position(q.value)
+	}
+	if err == nil && found.Status == logdir.OutOfRange {
+		found.start, found.end, err = l.search.Range()
+	}
+	if err != nil {
+		return err
+	}
+	found.bytesRead = l.progress.read.Load() - before
+	if found.Status == logdir.OutOfRange || found.Status == logdir.Damaged {
+		l.damaged()
+	}
+	if l.format == formatJSON {
+		l.printJSON(l.locationJSON(&found))
+	} else {
+		l.printAnswer(&found)
+	}
+	return nil
+}
