@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"sort"
+	"strings"
 	"sync"
 
 	"kafsck/format/batch"
@@ -39,14 +40,11 @@ type checkpointed struct {
 // checkpoints, or -1 if it has none. A malformed file is only a warning.
 func (f *Finder) Checkpointed(p *Partition, name string) (int64, error) {
 	// An entry of that name belongs to the folder that took a retired one's place.
-	if p.Suffix == DeleteFolder || p.Suffix == StrayFolder {
+	if p.Dir.Bare || p.Suffix == DeleteFolder || p.Suffix == StrayFolder {
 		return -1, nil
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if p.Dir.Bare {
-		return -1, nil
-	}
 	file, ok := f.checkpoints[p.Dir.File(name)]
 	if !ok {
 		if file = f.readCheckpoint(p.Dir, name); f.checkpoints == nil {
@@ -113,6 +111,8 @@ func (f *Finder) Open(p *Partition) (*Search, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Three files in four are not logs, and sorting them is much of a lookup's time.
+	p.entries = slices.DeleteFunc(p.entries, func(e fs.DirEntry) bool { return !strings.HasSuffix(e.Name(), string(Log)) })
 	listing, err := p.List()
 	if err != nil {
 		return nil, err

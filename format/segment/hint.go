@@ -16,9 +16,7 @@ type start struct {
 	epochBefore int32
 }
 
-// check returns the batch that an .index entry points at. A valid CRC is not
-// enough, as a record's value can hold batches: the headers must also lead to
-// it from the entry before, and on from it.
+// check returns the batch that an .index entry points at, if that is intact and agrees with it.
 func (k *Seeker) check(s *Scanner, slot int, entry index.Entry) (start, error) {
 	if at, ok := k.checked[entry]; ok {
 		return at, nil
@@ -26,14 +24,11 @@ func (k *Seeker) check(s *Scanner, slot int, entry index.Entry) (start, error) {
 	if err := k.misplaced(slot); err != nil {
 		return start{}, err
 	}
-	var from int64
-	if slot > 0 {
-		from = k.Offsets.At(slot - 1).Position
-	}
 	var copied [batch.HeaderSize]byte
-	p, ok := s.walkTo(from, entry.Position)
-	if !ok || p.first < k.Base || p.first > entry.Offset && !p.wrapper || !s.intact(p.pos, append(copied[:0], s.header(p.pos)...)) || !s.leadsOn(p) {
-		return start{}, fmt.Errorf("entry %d: position %d is not in a good run of batches at offset %d", slot+1, entry.Position, entry.Offset)
+	p, ok := s.pieceAt(entry.Position)
+	ok = ok && p.first >= k.Base && (p.first <= entry.Offset || p.wrapper)
+	if !ok || !k.reached(s, slot) || !s.intact(p.pos, append(copied[:0], s.header(p.pos)...)) {
+		return start{}, fmt.Errorf("entry %d: no run of good batches leads to offset %d at position %d", slot+1, entry.Offset, entry.Position)
 	}
 	if k.checked == nil || len(k.checked) >= maxChecked {
 		k.checked = map[index.Entry]start{}
@@ -63,39 +58,38 @@ func (s *Scanner) pieceAt(pos int64) (piece, bool) {
 	return newPiece(pos, h), true
 }
 
-// walkTo follows headers in order from one position, and returns the batch that starts at another.
-func (s *Scanner) walkTo(from, to int64) (piece, bool) {
-	p, ok := s.pieceAt(from)
-	for ok && p.pos < to {
-		before := p
-		p, ok = s.pieceAt(p.end())
-		ok = ok && p.first > before.last
-	}
-	return p, ok && p.pos == to
-}
-
-func (s *Scanner) leadsOn(p piece) bool {
-	first := p.pos
-	for range lookahead {
-		next, ok := s.pieceAt(p.end())
-		if !ok {
-			// Only a tail that is unwritten or half written may end the run.
-			h := s.header(p.end())
-			tail := len(h) < batch.HeaderSize || h.Plausible() || len(trimZeros(h)) == 0
-			return len(h) == 0 || tail && !s.mayEndRecord(p.end()) && !s.followsLength(first, p.end()-first)
+// reached reports whether headers lead to an entry from position 0, or from
+// earlier entries over a long run. A valid CRC is not enough, as a record's
+// value can hold batches.
+func (k *Seeker) reached(s *Scanner, slot int) bool {
+	to := k.Offsets.At(slot).Position
+	for run := 0; run < lookahead && to > 0; slot-- {
+		var before index.Entry
+		if slot > 0 {
+			before = k.Offsets.At(slot - 1)
 		}
-		if next.first <= p.last {
-			return false
+		batches := s.walk(before.Position, to)
+		if _, known := k.checked[before]; batches == 0 || known {
+			return batches > 0
 		}
-		p = next
+		run, to = run+batches, before.Position
 	}
 	return true
 }
 
-// mayEndRecord reports what follows a batch's last value if it has no headers:
-// a zero, and then the next batch or the end of the file.
-func (s *Scanner) mayEndRecord(pos int64) bool {
-	return s.peek(pos, 1)[0] == 0 && (pos+1 == s.size || s.header(pos+1).Plausible())
+// walk counts the batches from one position up to another. It returns 0 unless
+// their headers lead exactly there, in order.
+func (s *Scanner) walk(from, to int64) (batches int) {
+	p, ok := s.pieceAt(from)
+	for ; ok && p.pos < to; batches++ {
+		last := p.last
+		p, ok = s.pieceAt(p.end())
+		ok = ok && p.first > last
+	}
+	if !ok || p.pos != to {
+		return 0
+	}
+	return batches
 }
 
 // epochBefore is the epoch with which a scan takes p for a continuation, and so
