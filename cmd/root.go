@@ -52,6 +52,7 @@ Exit codes: 0 nothing wrong, 1 damage, 2 could not do the job,
 	})
 	root.AddCommand(
 		// One command a line.
+		newDumpLogCommand(a),
 		newLocateCommand(a),
 		newListCommand(a),
 		newGroupsCommand(a),
@@ -61,7 +62,7 @@ Exit codes: 0 nothing wrong, 1 damage, 2 could not do the job,
 
 func (a *app) run(args []string) int {
 	root := newRoot(a)
-	root.SetArgs(append([]string{}, args...)) // cobra reads os.Args if given nil
+	root.SetArgs(append([]string{}, respellKafkaFlags(root, args)...)) // cobra reads os.Args if given nil
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)

@@ -18,18 +18,18 @@ func appendQuoted(dst, text []byte) []byte {
 		if b >= ' ' && b != '"' && b != '\\' {
 			continue
 		}
-		dst, start = appendUTF8(dst, text[start:i]), i+1
+		dst, start = AppendUTF8(dst, text[start:i]), i+1
 		if short := strings.IndexByte("\"\\\b\t\n\f\r", b); short >= 0 {
 			dst = append(dst, '\\', `"\btnfr`[short])
 		} else {
 			dst = append(dst, '\\', 'u', '0', '0', hex[b>>4], hex[b&0xf])
 		}
 	}
-	return append(appendUTF8(dst, text[start:]), '"')
+	return append(AppendUTF8(dst, text[start:]), '"')
 }
 
-// appendUTF8 appends text with what is not UTF-8 replaced as Java does it.
-func appendUTF8(dst, text []byte) []byte {
+// AppendUTF8 appends text with what is not UTF-8 replaced as Java does it.
+func AppendUTF8(dst, text []byte) []byte {
 	if utf8.Valid(text) {
 		return append(dst, text...)
 	}

@@ -49,7 +49,7 @@ func appendRemoteField(dst []byte, v Value, name string) []byte {
 	case "id", "segmentId":
 		return v.appendUUID(dst)
 	case "name":
-		return appendUTF8(dst, v.content())
+		return AppendUTF8(dst, v.content())
 	case "remoteLogSegmentState":
 		return appendEnum(dst, remoteSegmentStates, v.Int())
 	case "remotePartitionDeleteState":

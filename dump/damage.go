@@ -1,0 +1,207 @@
+package dump
+
+import (
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"math"
+	"path/filepath"
+	"slices"
+
+	"kafsck/dump/internal/render"
+	"kafsck/format/batch"
+	"kafsck/format/segment"
+)
+
+const (
+	severityError   = "error"
+	severityWarning = "warning"
+
+	codeBadRecords  = "bad-records"
+	codeBadIndex    = "bad-index"
+	codeBadSnapshot = "bad-snapshot"
+)
+
+var causeCodes = [...]string{
+	segment.BadEpoch: "bad-epoch", segment.BadCRC: "bad-crc", segment.BadLength: "bad-length",
+	segment.BadMagic: "bad-magic", segment.BadOffset: "bad-offset", segment.Duplicate: "duplicate-batch",
+	segment.Torn: "torn-batch", segment.Zeros: "zeros", segment.Garbage: "garbage",
+}
+
+// finding is damage in the file that is being dumped.
+type finding struct {
+	Code           string `json:"code"`
+	Severity       string `json:"severity"`
+	Message        string `json:"message"`
+	Position       *int64 `json:"position,omitempty"`
+	Length         int64  `json:"length,omitempty"`
+	LastGoodOffset *int64 `json:"lastGoodOffset,omitempty"`
+	NextGoodOffset *int64 `json:"nextGoodOffset,omitempty"`
+}
+
+// badSpan waits to be printed until the next good offset is known.
+type badSpan struct {
+	position, length int64
+	cause            segment.Cause
+}
+
+// maxBadSpans bounds the memory for a file that is damaged throughout.
+const maxBadSpans = 1 << 16
+
+func (s badSpan) end() int64 { return s.position + s.length }
+
+// isBatch reports a span whose stored length leads to its end.
+func (s badSpan) isBatch() bool { return s.cause <= segment.Duplicate && s.cause != segment.BadLength }
+
+func (l *logDump) findingFor(s badSpan, nextGood int64, severity string) finding {
+	f := finding{Code: causeCodes[s.cause], Severity: severity, Position: &s.position, Length: s.length}
+	f.Message = fmt.Sprintf("%d invalid bytes at position %d: %s", s.length, s.position, s.cause)
+	if l.lastGood != noOffset {
+		f.LastGoodOffset = new(l.lastGood)
+		f.Message += fmt.Sprintf(", after offset %d", l.lastGood)
+	}
+	if nextGood != noOffset {
+		f.NextGoodOffset = &nextGood
+		f.Message += fmt.Sprintf(", before offset %d", nextGood)
+	}
+	return f
+}
+
+// printDamage reports the bad spans since the last good batch, and prints the batches among them.
+func (l *logDump) printDamage(nextGood int64) error {
+	spans := l.bad
+	l.bad = l.bad[:0]
+	if len(spans) == 0 || l.filter != nil && nextGood != noOffset && nextGood <= l.filter.fromOffset {
+		return nil
+	}
+	severity := severityError
+	if spans[len(spans)-1].end() == l.log.Size && !l.log.closed() && !l.log.stoppedCleanly() {
+		if l.unwritten(spans) {
+			return l.printUnwritten(spans)
+		}
+		if spans[0].cause == segment.Torn {
+			severity = severityWarning
+		}
+	}
+	for _, s := range spans {
+		l.out.report(l.findingFor(s, nextGood, severity))
+		if l.Format != Text && l.filter == nil && s.isBatch() && s.end() <= l.end {
+			if _, err := l.printSuspect(s.position, s.end(), s.cause); err != nil {
+				return err
+			}
+		}
+	}
+	return l.walk(spans)
+}
+
+// unwritten reports an active segment's tail that is preallocated, or that a running broker is filling.
+func (l *logDump) unwritten(tail []badSpan) bool {
+	padded := tail[len(tail)-1].cause == segment.Zeros
+	if padded {
+		tail = tail[:len(tail)-1]
+	}
+	return len(tail) == 0 || len(tail) == 1 && (tail[0].cause == segment.Torn || padded) && l.log.beingWritten()
+}
+
+func (l *logDump) printUnwritten(tail []badSpan) error {
+	const tooShortToThrow = 17 // Kafka's tool calls so few zeros invalid bytes
+	if last := tail[len(tail)-1]; last.cause == segment.Zeros && last.length > tooShortToThrow {
+		return nil
+	}
+	return l.walk(tail)
+}
+
+// walk prints as text what Kafka's tool makes of bad spans. It follows the
+// length fields, and where they lead nowhere it goes on at the next batch.
+func (l *logDump) walk(spans []badSpan) error {
+	if l.Format != Text || l.filter != nil {
+		return nil
+	}
+	at, end := spans[0].position, min(spans[len(spans)-1].end(), l.end)
+	for at < end {
+		size, err := l.printSuspect(at, end, segment.Garbage)
+		if err != nil {
+			return err
+		}
+		if size == 0 {
+			for len(spans) > 0 && (spans[0].position <= at || !spans[0].isBatch()) {
+				spans = spans[1:]
+			}
+			if size = end - at; len(spans) > 0 {
+				size = min(size, spans[0].position-at)
+			}
+			l.printInvalidBytes(at, size)
+		}
+		at += size
+	}
+	return nil
+}
+
+func (l *logDump) printInvalidBytes(at, size int64) {
+	name := filepath.Base(l.log.path)
+	switch {
+	case at+size < l.end:
+		l.out.printer().Line(fmt.Sprintf("Found %d invalid bytes at position %d of %s", size, at, name))
+	case l.MaxBytes == nil || *l.MaxBytes == math.MaxInt32: // Kafka's default
+		l.out.printer().Line(fmt.Sprintf("Found %d invalid bytes at the end of %s", size, name))
+	}
+}
+
+// printSuspect prints what passes for a batch at a position. It returns its
+// size, or 0 if there is none that ends by end.
+func (l *logDump) printSuspect(at, end int64, cause segment.Cause) (int64, error) {
+	header, err := l.read(at, min(batch.HeaderSize, l.end-at))
+	if err != nil || !header.Framed() || header.Size() > l.end-at {
+		return 0, err
+	}
+	b := render.Batch{Batch: slices.Clone(header), Position: at, Damage: causeCodes[cause]}
+	size := b.Size()
+	if size > end-at {
+		l.out.settled().printBatch(b, false)
+		return 0, nil
+	}
+	if b.Intact, err = l.crcHolds(b); err != nil {
+		return 0, err
+	}
+	// Kafka's text shows whatever decodes. The other formats show sound records, once.
+	lane := l.out.settled()
+	whole := l.Records && (l.Format == Text || b.Intact && cause != segment.Duplicate)
+	if whole && size > lane.limit {
+		if whole = false; b.Intact {
+			defer l.out.fail(atByte(l.log.path, at, batch.ErrTooLarge))
+		}
+	} else if whole {
+		if b.Batch, err = l.read(at, size); err != nil {
+			return 0, err
+		}
+	}
+	lane.printBatch(b, whole)
+	return size, nil
+}
+
+func (l *logDump) crcHolds(b render.Batch) (bool, error) {
+	table, from := b.Checksum()
+	var sum uint32
+	for at, end := b.Position+int64(from), b.Position+b.Size(); at < end; at += maxChunk {
+		piece, err := l.read(at, min(maxChunk, end-at))
+		if err != nil {
+			return false, err
+		}
+		sum = crc32.Update(sum, table, piece)
+	}
+	return sum == b.CRC(), nil
+}
+
+// read returns bytes that last until the next read.
+func (l *logDump) read(at, size int64) (batch.Batch, error) {
+	l.buffer = slices.Grow(l.buffer[:0], int(size))[:size]
+	n, err := l.log.Log.ReadAt(l.buffer, at)
+	if n == len(l.buffer) {
+		return l.buffer, nil
+	}
+	if errors.Is(err, io.EOF) {
+		err = segment.ErrChanged
+	}
+	return nil, atByte(l.log.path, at, err)
+}

@@ -1,0 +1,232 @@
+package dump
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"kafsck/format/logdir"
+)
+
+const bootstrapSnapshot = "bootstrap.checkpoint"
+
+// file is a file to dump. Without a path it stands for an error, or for a
+// partition that has no files.
+type file struct {
+	path     string      // as it is printed and opened
+	stem     string      // the path up to the first dot of the name
+	kind     logdir.Kind // empty if unknown
+	leftover string
+	base     int64
+	heading  string // Kafka's line about a log's name
+
+	folder  *folder // nil outside a partition
+	segment bool    // it is a file of one of the folder's segments
+	next    int64   // the base of the segment after it, or 0
+	listed  bool    // it was found in a folder, not named
+	err     error
+}
+
+func (f *file) known() bool { return f.kind != "" || f.path == "" || f.err != nil }
+
+// sibling is the path of another file of the same segment.
+func (f *file) sibling(kind logdir.Kind) string { return f.stem + string(kind) + f.leftover }
+
+// closed reports whether a later segment shows that nothing more was to be written.
+func (f *file) closed() bool { return f.next != 0 || f.kind == logdir.KRaftSnapshot }
+
+// stoppedCleanly reports a file of a segment that a broker closed when it shut down.
+func (f *file) stoppedCleanly() bool {
+	return f.segment && f.folder.served() && f.folder.Topic != logdir.MetadataTopic && f.folder.state.clean()
+}
+
+// beingWritten reports a file of a running broker's active segment.
+func (f *file) beingWritten() bool { return !f.closed() && f.folder != nil && f.folder.state.running() }
+
+var (
+	repeatedSlashes = regexp.MustCompile(`//+`)
+	snapshotName    = regexp.MustCompile(`^([0-9]{20}).([0-9]{10})`)
+	kinds           = []logdir.Kind{logdir.Log, logdir.OffsetIndex, logdir.TimeIndex, logdir.TxnIndex, logdir.Snapshot, logdir.KRaftSnapshot}
+)
+
+// parseFile reads a name as loosely as Kafka's tool does: 5.copy.log is a log from offset 5.
+func parseFile(path string) *file {
+	f, name := &file{path: path}, filepath.Base(path)
+	first, _, _ := strings.Cut(name, ".")
+	f.stem = strings.TrimSuffix(path, name) + first
+	if ext := filepath.Ext(name); ext == logdir.Deleted || ext == logdir.Cleaned || ext == logdir.Swap {
+		name, f.leftover = strings.TrimSuffix(name, ext), ext
+	}
+	if kind := logdir.Kind(filepath.Ext(name)); slices.Contains(kinds, kind) {
+		f.kind = kind
+	}
+	switch f.kind {
+	case "", logdir.Snapshot:
+	case logdir.KRaftSnapshot:
+		f.heading, f.err = snapshotHeading(path, name)
+	default:
+		var err error
+		if f.base, err = strconv.ParseInt(first, 10, 64); err != nil || f.base < 0 {
+			f.err = fmt.Errorf("%s: the name must give the segment's base offset before its first dot, as in 00000000000000000000%s", path, f.kind)
+		}
+		f.heading = fmt.Sprintf("Log starting offset: %d", f.base)
+	}
+	return f
+}
+
+func snapshotHeading(path, name string) (string, error) {
+	if name == bootstrapSnapshot {
+		return "KRaft bootstrap snapshot", nil
+	}
+	if parts := snapshotName.FindStringSubmatch(name); parts != nil {
+		end, endErr := strconv.ParseInt(parts[1], 10, 64)
+		epoch, epochErr := strconv.ParseInt(parts[2], 10, 32)
+		if endErr == nil && epochErr == nil {
+			return fmt.Sprintf("Snapshot end offset: %d, epoch: %d", end, epoch), nil
+		}
+	}
+	return "", fmt.Errorf("%s: a KRaft snapshot must be named %s, or like 00000000000000000000-0000000000.checkpoint", path, bootstrapSnapshot)
+}
+
+// finder turns paths into files. It lists each folder once, however many of its files are named.
+type finder struct {
+	fsys    logdir.FS
+	options Options
+	files   []*file
+	folders map[string]*folder
+	states  map[string]*dirState
+}
+
+func newFinder(fsys logdir.FS, options Options) *finder {
+	return &finder{fsys: fsys, options: options, folders: map[string]*folder{}, states: map[string]*dirState{}}
+}
+
+func (n *finder) find(paths []string) []*file {
+	for _, path := range paths {
+		// Java's File, whose spelling Kafka prints, drops the extra slashes.
+		if path = repeatedSlashes.ReplaceAllString(path, "/"); len(path) > 1 {
+			path = strings.TrimSuffix(path, "/")
+		}
+		switch info, err := n.fsys.Stat(path); {
+		case err != nil:
+			n.files = append(n.files, &file{path: path, err: err})
+		case info.IsDir():
+			n.addFolders(path)
+		default:
+			n.addFile(path)
+		}
+	}
+	if n.options.AsKafka && n.options.Format == Text && slices.ContainsFunc(n.files, func(f *file) bool { return f.leftover == "" }) {
+		for _, f := range n.files {
+			if f.leftover != "" {
+				f.kind = ""
+			}
+		}
+	}
+	return n.files
+}
+
+func (n *finder) addFile(path string) {
+	f := parseFile(path)
+	target, err := filepath.EvalSymlinks(path)
+	if err == nil && (f.kind == "" || f.err != nil) {
+		if linked := parseFile(target); linked.kind != "" && linked.err == nil {
+			f, linked.path = linked, path
+		}
+	}
+	n.files = append(n.files, f)
+	name, numbered := logdir.ParseName(filepath.Base(target))
+	if !numbered || f.err != nil {
+		return
+	}
+	key := filepath.Dir(target)
+	if _, known := n.folders[key]; !known {
+		n.folders[key] = nil
+		// A file can be read without its folder, so errors here cost only the context.
+		if dirs, _ := logdir.Resolve(n.fsys, path); len(dirs) == 1 {
+			n.folders[key], _ = n.open(dirs[0].Partitions[0])
+		}
+	}
+	if f.folder = n.folders[key]; f.folder != nil && name.Leftover == "" && name.Kind != logdir.KRaftSnapshot && name.Offset == f.base {
+		f.next, f.segment = f.folder.after(f.base)
+	}
+}
+
+func (n *finder) addFolders(path string) {
+	dirs, errs := logdir.Resolve(n.fsys, path)
+	for _, err := range errs {
+		if !n.options.AllowEmpty || !errors.Is(err, logdir.ErrEmpty) {
+			n.files = append(n.files, &file{err: err})
+		}
+	}
+	wanted := []logdir.Kind{logdir.Log}
+	if n.options.IndexSanityCheck || n.options.VerifyIndexOnly {
+		wanted = []logdir.Kind{logdir.OffsetIndex, logdir.TimeIndex}
+	}
+	for _, dir := range dirs {
+		for _, p := range dir.Partitions {
+			folder, err := n.open(p)
+			n.files = append(n.files, &file{folder: folder, err: err})
+			if folder != nil {
+				folder.whole = true
+				n.files = append(n.files, folder.files(wanted...)...)
+			}
+		}
+	}
+}
+
+func (n *finder) open(p *logdir.Partition) (*folder, error) {
+	key := fmt.Sprint(p.Dir.Path, p.Dir.Bare)
+	if n.states[key] == nil {
+		n.states[key] = newDirState(p.Dir)
+	}
+	listing, err := p.List()
+	if listing == nil {
+		return nil, err
+	}
+	return &folder{Partition: p, listing: listing, state: n.states[key]}, err
+}
+
+// logSize ignores errors, which the dump itself will meet and report.
+func logSize(fsys logdir.FS, files []*file) (total int64) {
+	for _, f := range files {
+		path := f.path
+		if f.kind == logdir.OffsetIndex || f.kind == logdir.TimeIndex {
+			path = f.sibling(logdir.Log)
+		}
+		if info, err := fsys.Stat(path); err == nil && info.Mode()&os.ModeType == 0 {
+			total += info.Size()
+		}
+	}
+	return total
+}
+
+// leaveOutSegments reports whether the files are less than all the logs of their partitions.
+func leaveOutSegments(files []*file) bool {
+	taken := map[*folder]map[int64]bool{}
+	for _, f := range files {
+		if f.folder == nil {
+			if f.path != "" && f.kind != "" {
+				return true
+			}
+			continue
+		}
+		if taken[f.folder] == nil {
+			taken[f.folder] = map[int64]bool{}
+		}
+		if f.segment && f.kind == logdir.Log {
+			taken[f.folder][f.base] = true
+		}
+	}
+	for folder, bases := range taken {
+		if len(bases) < len(folder.listing.Segments) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,79 @@
+package render
+
+import "bytes"
+
+// Column is a field of an index's or a snapshot's entries, under Kafka's name for it.
+type Column struct {
+	Name string
+	Time bool
+	// Optional is set where a negative value means none.
+	Optional bool
+}
+
+// Layout describes the entries of one kind of file.
+type Layout struct {
+	Type    string // in JSON
+	Columns []Column
+}
+
+func (c Column) width() int {
+	if c.Time {
+		return timeWidth
+	}
+	return max(len(c.Name), offsetWidth)
+}
+
+// EntryHeading prints the names of the columns, in a table only.
+func (p *Printer) EntryHeading(l *Layout) {
+	if p.Format != Table {
+		return
+	}
+	for _, c := range l.Columns {
+		if c.Time {
+			p.wordCell(c.Name+" (UTC)", c.width())
+		} else {
+			p.rightCell([]byte(c.Name), c.width())
+		}
+	}
+	p.endRow()
+}
+
+// Entry prints the values of as many columns as it is given.
+func (p *Printer) Entry(l *Layout, values ...int64) {
+	if p.Format == JSON {
+		p.openObject(l.Type)
+	}
+	for i, value := range values {
+		switch c := l.Columns[i]; {
+		case p.Format == Text:
+			p.textEntryField(c, value)
+		case p.Format == JSON && c.Optional && value < 0:
+			p.Out = append(append(append(p.Out, `,"`...), c.Name...), `":null`...)
+		case p.Format == JSON:
+			p.Out = appendField(append(append(p.Out, `,"`...), c.Name...), `":`, value)
+		case c.Time:
+			p.timeCell(value)
+		default:
+			p.numberCell(value, c.width())
+		}
+	}
+	if p.Format == JSON {
+		p.Out = append(p.Out, '}')
+	}
+	p.endRow()
+}
+
+func (p *Printer) textEntryField(c Column, value int64) {
+	out := append(append(p.Out, c.Name...), ": "...)
+	if c.Optional {
+		out = appendOptional(out, value, value >= 0)
+	} else {
+		out = appendField(out, "", value)
+	}
+	p.Out = append(out, ' ')
+}
+
+func (p *Printer) endRow() {
+	p.Out = append(bytes.TrimRight(p.Out, " "), '\n')
+	p.spillIfFull()
+}

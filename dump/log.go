@@ -1,0 +1,171 @@
+package dump
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+
+	"kafsck/dump/internal/render"
+	"kafsck/format/batch"
+	"kafsck/format/index"
+	"kafsck/format/logdir"
+	"kafsck/format/segment"
+)
+
+const noOffset = -1
+
+// openLog is a log or a KRaft snapshot, ready to scan.
+type openLog struct {
+	segment.Segment
+	*file
+	fsys   logdir.FS
+	opened []logdir.File
+}
+
+// openLogOf opens a log, or the log that an index belongs to.
+func openLogOf(fsys logdir.FS, f *file) (*openLog, error) {
+	path := f.path
+	if f.kind != logdir.Log && f.kind != logdir.KRaftSnapshot {
+		path = f.sibling(logdir.Log)
+	}
+	content, err := fsys.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	s := segment.Segment{Log: content, Size: content.Info().Size(), Base: f.base, NextBase: f.next}
+	if !f.closed() && f.stoppedCleanly() {
+		s.End, _, _ = f.folder.offsetIn(f.folder.state.recoveryPoint)
+	}
+	return &openLog{Segment: s, file: f, fsys: fsys, opened: []logdir.File{content}}, nil
+}
+
+func (l *openLog) close() {
+	for _, content := range l.opened {
+		_ = content.Close() // it was only read
+	}
+}
+
+// index returns nil for one that cannot be opened, which only makes a seek slower.
+func (l *openLog) index(kind logdir.Kind) *index.File {
+	content, err := l.fsys.Open(l.sibling(kind))
+	if err != nil {
+		return nil
+	}
+	l.opened = append(l.opened, content)
+	return newIndex(content, kind, l.base)
+}
+
+// seek starts a scan as late as the indexes allow. The error is that of a wrong index, which was not followed.
+func (l *openLog) seek(offset, timestamp int64) (*segment.Scanner, error) {
+	if l.kind != logdir.Log || offset <= l.base && timestamp <= 0 {
+		return l.Scan(), nil
+	}
+	seeker := segment.Seeker{Segment: l.Segment, Offsets: l.index(logdir.OffsetIndex)}
+	cursor := seeker.FromOffset(offset)
+	if timestamp > 0 {
+		seeker.Times = l.index(logdir.TimeIndex)
+		byTime := seeker.FromTime(timestamp)
+		if byTime.End() >= cursor.End() {
+			cursor, byTime = byTime, cursor
+		}
+		byTime.Close()
+	}
+	return cursor.Scanner, cmp.Or(cursor.ByTime.Wrong, cursor.ByOffset.Wrong)
+}
+
+// logDump is the dump of one log.
+type logDump struct {
+	*dumper
+	log    *openLog
+	filter *filter // nil without a search
+	end    int64   // of what may be printed
+	bad    []badSpan
+	buffer []byte // for damaged batches
+}
+
+func (d *dumper) dumpLog(f *file) error {
+	d.out.printer().Line(f.heading)
+	log, err := openLogOf(d.fsys, f)
+	if err != nil {
+		return err
+	}
+	defer log.close()
+	d.out.printer().Object("segment", struct {
+		BaseOffset int64 `json:"baseOffset"`
+		Size       int64 `json:"size"`
+	}{f.base, log.Size})
+	d.out.printer().Heading()
+
+	l := &logDump{dumper: d, log: log, filter: d.filterFor(f), end: log.Size}
+	if d.MaxBytes != nil && *d.MaxBytes < log.Size {
+		l.end, d.filtered = *d.MaxBytes, true
+	}
+	if !f.listed || l.filter != nil || d.filtered {
+		d.lastGood = noOffset
+	}
+	d.out.narrow(l.filter)
+	return l.scan()
+}
+
+func (l *logDump) scan() error {
+	from, since, to := int64(0), int64(0), int64(math.MaxInt64)
+	if l.filter != nil {
+		from, since, to = l.filter.fromOffset, l.filter.fromTime, l.filter.toOffset
+	}
+	scanner, wrong := l.log.seek(from, since)
+	defer scanner.Close()
+	if wrong != nil && l.log.closed() {
+		l.out.note(fmt.Sprintf("%s: an index is of no use here, which only makes the search slower: %v", l.log.path, wrong))
+	}
+	for scanner.End() < l.end && l.lastGood < to && !l.out.broken() && scanner.Next() {
+		if err := l.take(scanner); err != nil {
+			return err
+		}
+	}
+	if err := scanner.Err(); err != nil {
+		return fmt.Errorf("%s: %w", l.log.path, err)
+	}
+	return l.printDamage(noOffset)
+}
+
+func (l *logDump) take(s *segment.Scanner) error {
+	if !s.Readable() {
+		if l.bad = append(l.bad, badSpan{s.Position, s.Length, s.Cause}); len(l.bad) < maxBadSpans {
+			return nil
+		}
+		return l.printDamage(noOffset)
+	}
+	if len(l.bad) > 0 {
+		if err := l.printDamage(s.Batch.BaseOffset()); err != nil {
+			return err
+		}
+	}
+	if s.End() <= l.end && (l.filter == nil || l.filter.mayMatch(s.Batch)) {
+		l.print(s)
+	}
+	l.lastGood = s.Batch.LastOffset()
+	return nil
+}
+
+func (l *logDump) print(s *segment.Scanner) {
+	b, err := s.Batch[:min(len(s.Batch), batch.HeaderSize)], error(nil)
+	if l.Records {
+		var whole batch.Batch
+		if whole, err = s.Whole(l.MaxBatchBytes); s.Err() != nil {
+			return
+		} else if err == nil {
+			b = whole
+		}
+	}
+	if s.Cause == segment.Good && err == nil {
+		l.out.add(s.Position, b)
+		return
+	}
+	if s.Cause != segment.Good {
+		l.out.report(l.findingFor(badSpan{s.Position, s.Length, s.Cause}, noOffset, severityError))
+	}
+	l.out.settled().printBatch(render.Batch{Batch: b, Position: s.Position, Intact: true, Damage: causeCodes[s.Cause]}, err == nil)
+	if err != nil {
+		l.out.fail(atByte(l.log.path, s.Position, err))
+	}
+}
