@@ -55,6 +55,7 @@ Exit codes: 0 nothing wrong, 1 damage, 2 could not do the job,
 		newDumpLogCommand(a),
 		newLocateCommand(a),
 		newListCommand(a),
+		newVerifyCommand(a),
 		newGroupsCommand(a),
 	)
 	return root

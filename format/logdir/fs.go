@@ -20,6 +20,8 @@ type FS interface {
 	Stat(path string) (fs.FileInfo, error)
 	// Locked reports whether a process holds a record lock on the file. It takes none.
 	Locked(path string) bool
+	// Free is the space left on a writable file system, where the system says.
+	Free(path string) (bytes int64, known bool)
 }
 
 // File is a file open for reading.

@@ -112,3 +112,11 @@ func parseFolder(name string) (topic string, number int32, suffix string, ok boo
 	}
 	return name[:dash], int32(n), suffix, true
 }
+
+// UnfinishedFile stands in a directory while a repair or an undo is under way there.
+const UnfinishedFile = ".kafsck-unfinished"
+
+var tempName = regexp.MustCompile(`^\.kafsck-[0-9]+\.tmp$`)
+
+// IsTemp reports the name of one of kafsck's temporary files, which a broker ignores.
+func IsTemp(name string) bool { return tempName.MatchString(name) }

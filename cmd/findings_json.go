@@ -1,0 +1,79 @@
+package cmd
+
+import "kafsck/verify"
+
+type findingJSON struct {
+	Type     string          `json:"type"`
+	Code     verify.Code     `json:"code"`
+	Severity verify.Severity `json:"severity"`
+	Path     string          `json:"path"`
+	partitionJSON
+	Message          string       `json:"message"`
+	Fix              string       `json:"fix"`
+	Broker           string       `json:"broker"`
+	BrokerAfterCrash string       `json:"brokerAfterCrash"`
+	Loss             *verify.Loss `json:"loss,omitempty"`
+	LossAfterCrash   *verify.Loss `json:"lossAfterCrash,omitempty"`
+	Line             int          `json:"line,omitempty"`
+	*verify.BadBytes
+	*verify.Transaction
+}
+
+func (a *app) printFindingsJSON(findings []*verify.Finding) {
+	for _, f := range findings {
+		a.printJSON(findingJSON{
+			Type: "finding", Code: f.Code, Severity: f.Severity, Path: f.Path, partitionJSON: partitionOf(f.Partition),
+			Message: f.Message, Fix: f.Fix, Line: f.Line, BadBytes: f.Bytes, Transaction: f.Transaction,
+			Broker: f.Broker.Outcome.String(), BrokerAfterCrash: f.BrokerAfterCrash.Outcome.String(),
+			Loss: f.Broker.Loss, LossAfterCrash: f.BrokerAfterCrash.Loss,
+		})
+	}
+}
+
+// summaryJSON begins the last line of every command that reports findings.
+type summaryJSON struct {
+	Type     string `json:"type"`
+	Errors   int    `json:"errors"`
+	Warnings int    `json:"warnings"`
+	Notes    int    `json:"notes"`
+	Complete bool   `json:"complete"`
+}
+
+// summaryOf is incomplete after any failure, also one that came before the report.
+func (a *app) summaryOf(report *verify.Report) summaryJSON {
+	return summaryJSON{
+		Type: "summary", Errors: report.Count(verify.Error), Warnings: report.Count(verify.Warning), Notes: report.Count(verify.Note),
+		Complete: report.Complete() && a.exitCode() < exitFailed,
+	}
+}
+
+func (a *app) verifySummary(report *verify.Report, o *verifyOptions) any {
+	next, crash := worstOutcomes(report.Findings)
+	return struct {
+		summaryJSON
+		Deep                  bool   `json:"deep"`
+		Quick                 bool   `json:"quick"`
+		Partitions            int    `json:"partitions"`
+		Segments              int64  `json:"segments"`
+		SkippedSegments       int64  `json:"skippedSegments"`
+		Batches               int64  `json:"batches"`
+		Records               int64  `json:"records"`
+		Bytes                 int64  `json:"bytes"`
+		Broker                string `json:"broker"`
+		BrokerAfterCrash      string `json:"brokerAfterCrash"`
+		LostRecords           int64  `json:"lostRecords"`
+		LostRecordsAfterCrash int64  `json:"lostRecordsAfterCrash"`
+	}{
+		a.summaryOf(report), o.deep, o.quick, len(report.Logs), report.Segments, report.Skipped, report.Batches, report.Records, report.Bytes,
+		next.String(), crash.String(), report.LostRecords, report.LostRecordsAfterCrash,
+	}
+}
+
+func worstOutcomes(findings []*verify.Finding) (next, crash verify.Outcome) {
+	for _, f := range findings {
+		if f.Severity != verify.Note {
+			next, crash = max(next, f.Broker.Outcome), max(crash, f.BrokerAfterCrash.Outcome)
+		}
+	}
+	return next, crash
+}

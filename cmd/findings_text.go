@@ -1,0 +1,160 @@
+package cmd
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"kafsck/format/logdir"
+	"kafsck/format/text"
+	"kafsck/verify"
+)
+
+const (
+	// More findings of one kind than this are folded into a line.
+	foldAbove = 3
+	// Bad bytes each tell their own story, so a partition shows this many.
+	stretchesShown = 8
+	indent         = "           "
+)
+
+var severityColours = map[verify.Severity]string{verify.Error: red, verify.Warning: yellow}
+
+// kind is what findings must share to be folded.
+type kind struct {
+	code        verify.Code
+	severity    verify.Severity
+	next, crash verify.Outcome
+}
+
+func kindOf(f *verify.Finding) kind {
+	return kind{f.Code, f.Severity, f.Broker.Outcome, f.BrokerAfterCrash.Outcome}
+}
+
+// homeOf is the folder that a finding is listed under.
+func homeOf(f *verify.Finding) string {
+	if f.Partition != nil {
+		return f.Partition.Path
+	}
+	return f.Dir.Path
+}
+
+// printFindings groups by partition. What repeats comes first, and notes before
+// damage, so that the worst stands nearest to the verdict.
+func (a *app) printFindings(findings []*verify.Finding) {
+	alike := map[kind][]*verify.Finding{}
+	for _, f := range findings {
+		if f.Bytes == nil || f.Severity == verify.Note {
+			alike[kindOf(f)] = append(alike[kindOf(f)], f)
+		}
+	}
+	var homes []string
+	byHome := map[string][]*verify.Finding{}
+	for _, f := range findings {
+		switch same := alike[kindOf(f)]; {
+		case len(same) > foldAbove && f == same[0]:
+			a.printFolded(same)
+		case len(same) > foldAbove && (f.Bytes == nil || f.Severity == verify.Note):
+		default:
+			if byHome[homeOf(f)] == nil {
+				homes = append(homes, homeOf(f))
+			}
+			byHome[homeOf(f)] = append(byHome[homeOf(f)], f)
+		}
+	}
+	for _, damaged := range []bool{false, true} {
+		for _, home := range homes {
+			if slices.ContainsFunc(byHome[home], isAlarm) == damaged {
+				a.printHome(home, byHome[home])
+			}
+		}
+	}
+}
+
+func isAlarm(f *verify.Finding) bool { return f.Severity != verify.Note }
+
+func (a *app) printFolded(same []*verify.Finding) {
+	first, partitions := same[0], map[*logdir.Partition]bool{}
+	for _, f := range same {
+		partitions[f.Partition] = true
+	}
+	where := homeOf(first)
+	if len(partitions) > 1 {
+		where = text.Count(len(partitions), "partition")
+	}
+	a.printIn(severityColours[first.Severity], "  %-8s %s, %s times in %s (--format json lists them)", first.Severity, first.Code, text.Number(len(same)), where)
+	a.printf("%ssuch as %s: %s", indent, first.Path, first.Message)
+	a.printConsequences(first, false)
+	a.printf("")
+}
+
+func (a *app) printHome(home string, findings []*verify.Finding) {
+	a.printIn(bold, "%s", home)
+	stretches := 0
+	for i, f := range findings {
+		if f.Bytes != nil {
+			if stretches++; stretches > stretchesShown {
+				continue
+			}
+		}
+		name := ""
+		if f.Path != home {
+			name = " in " + filepath.Base(f.Path)
+		}
+		a.printIn(severityColours[f.Severity], "  %-8s %s%s", f.Severity, f.Code, name)
+		a.printf("%s%s", indent, f.Message)
+		if f.Bytes != nil && !slices.ContainsFunc(findings[:i], func(g *verify.Finding) bool { return g.Bytes != nil && g.Path == f.Path }) {
+			a.printf("%s%s", indent, damageMap(f, findings[i:]))
+		}
+		a.printConsequences(f, true)
+	}
+	if stretches > stretchesShown {
+		a.printf("  and %s of bad bytes (--format json lists them)", text.Count(stretches-stretchesShown, "more stretch"))
+	}
+	a.printf("")
+}
+
+// damageMap draws all the bad bytes of one file, from its start to its end.
+func damageMap(f *verify.Finding, all []*verify.Finding) string {
+	const width = 50
+	cells, size := []byte(strings.Repeat(".", width)), max(f.Bytes.FileSize, 1)
+	for _, each := range all {
+		if b := each.Bytes; b != nil && each.Path == f.Path {
+			for i := b.Position * width / size; i <= min((b.Position+b.Length-1)*width/size, width-1); i++ {
+				cells[i] = 'X'
+			}
+		}
+	}
+	return fmt.Sprintf("[%s] %s", cells, text.Size(f.Bytes.FileSize))
+}
+
+func (a *app) printConsequences(f *verify.Finding, withLoss bool) {
+	if isAlarm(f) {
+		next, crash := describeForecast(f.Broker, withLoss), describeForecast(f.BrokerAfterCrash, withLoss)
+		a.printf("%snext start: %s", indent, next)
+		if crash != next {
+			a.printf("%safter a crash: %s", indent, crash)
+		}
+	}
+	switch {
+	case f.Code == verify.OpenTransaction:
+		a.printf("%sif it hangs: %s", indent, f.Fix)
+	case !strings.HasPrefix(f.Fix, "kafsck ") && !strings.HasPrefix(f.Fix, "Nothing is needed"): // the verdict gives our own commands
+		a.printf("%sfix: %s", indent, f.Fix)
+	}
+}
+
+func describeForecast(f verify.Forecast, withLoss bool) string {
+	if loss := f.Loss; withLoss && loss != nil && loss.Records > 0 {
+		return fmt.Sprintf("the broker loses %s (%s) from offset %d", text.Count(loss.Records, "good record"), text.Size(loss.Bytes), loss.FromOffset)
+	}
+	return map[verify.Outcome]string{
+		verify.Ignores:       "the broker ignores it",
+		verify.Heals:         "the broker heals it",
+		verify.BlocksReaders: "readers get stuck there",
+		verify.ServesWrong:   "readers silently get wrong results",
+		verify.LosesData:     "the broker loses data",
+		verify.RefusesStart:  "the broker does not start",
+	}[f.Outcome]
+}

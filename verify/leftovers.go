@@ -1,0 +1,154 @@
+package verify
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"kafsck/format/logdir"
+	"kafsck/format/segment"
+)
+
+// swaps is what a start will do with the files of an interrupted compaction.
+type swaps struct {
+	// doomedFrom is the lowest base of a .cleaned file. Every .swap from there on is deleted.
+	doomedFrom int64
+	// Every file numbered from..to-1 is deleted to make room for the .swap files.
+	from, to int64
+	// spare holds the .log leftovers that will be deleted.
+	spare map[logdir.Name]leftoverLog
+}
+
+// leftoverLog is a .log.swap or .log.cleaned.
+type leftoverLog struct {
+	first, next, records, bytes int64
+	fault                       string
+}
+
+// settleLeftovers returns the segments as the broker will see them once it has
+// put the .swap files in place. One that would lose data is reported and left out.
+func (p *partition) settleLeftovers() []logdir.Segment {
+	p.swaps = swaps{doomedFrom: math.MaxInt64, from: math.MaxInt64, spare: map[logdir.Name]leftoverLog{}}
+	if p.running {
+		return p.listing.Segments
+	}
+	leftovers := slices.DeleteFunc(slices.Clone(p.listing.Files), func(name logdir.Name) bool { return name.Leftover == "" })
+	if at := slices.IndexFunc(leftovers, func(name logdir.Name) bool { return name.Leftover == logdir.Cleaned }); at >= 0 {
+		p.swaps.doomedFrom = leftovers[at].Offset
+	}
+	var incoming []logdir.Segment
+	for _, name := range leftovers {
+		switch installed := name.Leftover == logdir.Swap && name.Offset < p.swaps.doomedFrom; {
+		case name.Kind == logdir.Log && installed:
+			if p.admitSwap(name) {
+				incoming = append(incoming, logdir.Segment{Base: name.Offset, Leftover: logdir.Swap})
+			}
+		case name.Kind == logdir.Log && name.Leftover != logdir.Deleted:
+			if log, ok := p.readLeftover(name); ok {
+				p.swaps.spare[name] = log
+			}
+		case installed:
+			p.noteLeftover(name, "the broker will rename it into place")
+		default:
+			p.noteLeftover(name, "the broker will delete it")
+		}
+	}
+	if incoming == nil {
+		return p.listing.Segments
+	}
+
+	segments := slices.DeleteFunc(slices.Clone(p.listing.Segments), func(s logdir.Segment) bool { return p.swaps.covers(s.Base) })
+	segments = append(segments, incoming...)
+	slices.SortFunc(segments, func(a, b logdir.Segment) int { return cmp.Compare(a.Base, b.Base) })
+	for i := range segments {
+		if segments[i].NextBase = 0; i+1 < len(segments) {
+			segments[i].NextBase = segments[i+1].Base
+		}
+	}
+	return segments
+}
+
+func (s *swaps) covers(offset int64) bool { return offset >= s.from && offset < s.to }
+
+// awaitsSwap reports a segment of which a start will replace some files.
+func (p *partition) awaitsSwap(base int64) bool {
+	return p.swaps.covers(base) || !p.running && base < p.swaps.doomedFrom &&
+		slices.ContainsFunc([]logdir.Kind{logdir.OffsetIndex, logdir.TimeIndex, logdir.TxnIndex}, func(kind logdir.Kind) bool {
+			return p.listing.Has(logdir.Name{Offset: base, Kind: kind, Leftover: logdir.Swap})
+		})
+}
+
+func (p *partition) noteLeftover(name logdir.Name, fate string) {
+	if p.partition.Selects(name.Offset) {
+		p.note(Leftover, p.partition.File(name), "%s", fate)
+	}
+}
+
+// admitSwap reports whether a .log.swap can stand in for the segment that it replaces.
+func (p *partition) admitSwap(name logdir.Name) bool {
+	swap, ok := p.readLeftover(name)
+	if !ok {
+		return false
+	}
+	if original := (logdir.Name{Offset: name.Offset, Kind: logdir.Log}); p.listing.Has(original) {
+		// A cleaner's swap may hold fewer records, or none, but it comes with indexes.
+		old, _ := p.readLeftover(original)
+		lone := !p.listing.Has(logdir.Name{Offset: name.Offset, Kind: logdir.OffsetIndex, Leftover: logdir.Swap})
+		if swap.fault == "" && swap.records < old.records && (p.neverCompacted() || lone && swap.first < 0) {
+			swap.fault = "it lacks records that the segment has"
+		}
+		if swap.fault != "" && swap.records < old.records || swap.fault != "" && old.fault == "" {
+			f := p.add(BadSwap, p.partition.File(name), "%s, and the broker will put it in the segment's place unchecked", swap.fault)
+			f.loss = &Loss{FromOffset: swap.next, Records: max(old.records-swap.records, 0), Bytes: max(old.bytes-swap.bytes, 0)}
+			return false
+		}
+	}
+	p.swaps.from, p.swaps.to = min(p.swaps.from, name.Offset), max(p.swaps.to, swap.next, name.Offset+1)
+	p.noteLeftover(name, fmt.Sprintf("the broker will rename it into place, and delete the segments from offset %d to %d", name.Offset, max(swap.next-1, name.Offset)))
+	return true
+}
+
+func (p *partition) readLeftover(name logdir.Name) (log leftoverLog, ok bool) {
+	open, err := p.partition.Open(logdir.Segment{Base: name.Offset, Leftover: name.Leftover})
+	if err != nil {
+		p.fail(err)
+		return log, false
+	}
+	defer open.Close()
+	scanner := open.Scan()
+	defer scanner.Close()
+	log.first, log.next = -1, name.Offset
+	for scanner.Next() {
+		if !scanner.Readable() {
+			if scanner.Cause != segment.Zeros || scanner.End() < open.Size {
+				log.fault = cmp.Or(log.fault, fmt.Sprintf("it has %s at byte %d", scanner.Cause, scanner.Position))
+			}
+			continue
+		}
+		if log.first < 0 {
+			log.first = scanner.Batch.BaseOffset()
+		}
+		log.records, log.bytes = log.records+recordsIn(scanner.Batch, log.next-1), log.bytes+scanner.Length
+		log.next = scanner.Batch.LastOffset() + 1
+	}
+	if err := scanner.Err(); err != nil {
+		p.fail(fmt.Errorf("%s: %w", open.Path, err))
+	}
+	return log, scanner.Err() == nil
+}
+
+// checkOnlyCopies finds the leftovers that a start will delete although no segment holds their offsets.
+func (p *partition) checkOnlyCopies() {
+	for name, log := range p.swaps.spare {
+		held := slices.ContainsFunc(p.segments, func(s *scanned) bool {
+			return s.Base <= log.first && (s.lastOffset >= log.first || s.extent == unread && (s.isActive() || s.NextBase > log.first))
+		})
+		if held || log.records == 0 || log.next <= p.checkpointed(logdir.LogStartFile) {
+			p.noteLeftover(name, "the broker will delete it")
+			continue
+		}
+		f := p.add(OnlyCopy, p.partition.File(name), "no segment holds its offsets, from %d on, yet the broker will delete it", log.first)
+		f.loss = &Loss{FromOffset: log.first, Records: log.records, Bytes: log.bytes}
+	}
+}
