@@ -23,12 +23,6 @@ const (
 	codeBadSnapshot = "bad-snapshot"
 )
 
-var causeCodes = [...]string{
-	segment.BadEpoch: "bad-epoch", segment.BadCRC: "bad-crc", segment.BadLength: "bad-length",
-	segment.BadMagic: "bad-magic", segment.BadOffset: "bad-offset", segment.Duplicate: "duplicate-batch",
-	segment.Torn: "torn-batch", segment.Zeros: "zeros", segment.Garbage: "garbage",
-}
-
 // finding is damage in the file that is being dumped.
 type finding struct {
 	Code           string `json:"code"`
@@ -55,7 +49,7 @@ func (s badSpan) end() int64 { return s.position + s.length }
 func (s badSpan) isBatch() bool { return s.cause <= segment.Duplicate && s.cause != segment.BadLength }
 
 func (l *logDump) findingFor(s badSpan, nextGood int64, severity string) finding {
-	f := finding{Code: causeCodes[s.cause], Severity: severity, Position: &s.position, Length: s.length}
+	f := finding{Code: s.cause.Code(), Severity: severity, Position: &s.position, Length: s.length}
 	f.Message = fmt.Sprintf("%d invalid bytes at position %d: %s", s.length, s.position, s.cause)
 	if l.lastGood != noOffset {
 		f.LastGoodOffset = new(l.lastGood)
@@ -155,7 +149,7 @@ func (l *logDump) printSuspect(at, end int64, cause segment.Cause) (int64, error
 	if err != nil || !header.Framed() || header.Size() > l.end-at {
 		return 0, err
 	}
-	b := render.Batch{Batch: slices.Clone(header), Position: at, Damage: causeCodes[cause]}
+	b := render.Batch{Batch: slices.Clone(header), Position: at, Damage: cause.Code()}
 	size := b.Size()
 	if size > end-at {
 		l.out.settled().printBatch(b, false)

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"kafsck/format/kraft"
@@ -25,9 +24,9 @@ type folder struct {
 
 // dirState reads each fact about a log directory when it is first needed.
 type dirState struct {
-	clean, running                           func() bool
-	logStarts, highWatermarks, recoveryPoint func() (checkpointed, error)
-	metadata                                 func() (*kraft.View, error)
+	clean, running                                    func() bool
+	logStarts, highWatermarks, recoveryPoint, cleaned func() (checkpointed, error)
+	metadata                                          func() (*kraft.View, error)
 }
 
 type checkpointKey struct {
@@ -56,6 +55,7 @@ func newDirState(d *logdir.Dir) *dirState {
 		logStarts:      checkpoint(logdir.LogStartFile),
 		highWatermarks: checkpoint(logdir.HighWatermarkFile),
 		recoveryPoint:  checkpoint(logdir.RecoveryPointFile),
+		cleaned:        checkpoint(logdir.CleanerFile),
 		metadata:       sync.OnceValues(func() (*kraft.View, error) { return kraft.Load(d.Metadata()) }),
 	}
 }
@@ -150,13 +150,14 @@ func (f *folder) describe() (facts partitionFacts) {
 	return facts
 }
 
-// compacted takes a topic without a cleanup policy to have Kafka's default, delete.
+// compacted is also true where the cleaner has been at work, whatever the policy is now.
 func (f *folder) compacted(topicID string) *bool {
-	view, _ := f.state.metadata()
-	topic, known := view.Topic(f.Topic)
-	policy, set := view.Setting(f.Topic, "cleanup.policy")
-	if !known || topicID != "" && topicID != topic.ID || !set && !view.Complete() {
-		return nil
+	if cleaned, _, _ := f.offsetIn(f.state.cleaned); cleaned > 0 || f.Topic == logdir.MetadataTopic {
+		return new(cleaned > 0)
 	}
-	return new(strings.Contains(policy.Value, "compact"))
+	view, _ := f.state.metadata()
+	if compacted, known := view.Compacted(f.Topic, topicID); known {
+		return &compacted
+	}
+	return nil
 }

@@ -164,7 +164,7 @@ func (l *logDump) print(s *segment.Scanner) {
 	if s.Cause != segment.Good {
 		l.out.report(l.findingFor(badSpan{s.Position, s.Length, s.Cause}, noOffset, severityError))
 	}
-	l.out.settled().printBatch(render.Batch{Batch: b, Position: s.Position, Intact: true, Damage: causeCodes[s.Cause]}, err == nil)
+	l.out.settled().printBatch(render.Batch{Batch: b, Position: s.Position, Intact: true, Damage: s.Cause.Code()}, err == nil)
 	if err != nil {
 		l.out.fail(atByte(l.log.path, s.Position, err))
 	}

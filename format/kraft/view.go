@@ -81,6 +81,14 @@ func (v *View) Replicas(topic string, partition int32) []int32 {
 	return slices.Clone(t.replicas[partition])
 }
 
+// Compacted reports whether a topic's cleanup policy compacts it, if that is
+// known. Without a policy it has Kafka's default, delete. The id may be empty.
+func (v *View) Compacted(topic, id string) (compacted, known bool) {
+	t, exists := v.Topic(topic)
+	policy, set := v.Setting(topic, "cleanup.policy")
+	return strings.Contains(policy.Value, "compact"), exists && (id == "" || id == t.ID) && (set || v.Complete())
+}
+
 // Setting looks up a setting by its name for topics, such as "index.interval.bytes".
 // The topic's own comes first, then this broker's dynamic setting, then the dynamic
 // default of all brokers. Where there is none the broker follows its

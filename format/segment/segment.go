@@ -59,6 +59,11 @@ func (c Cause) String() string {
 	}[c]
 }
 
+// Code is the cause's finding code, or "" for Good.
+func (c Cause) Code() string {
+	return [...]string{"", "bad-epoch", "bad-crc", "bad-length", "bad-magic", "bad-offset", "duplicate-batch", "torn-batch", "zeros", "garbage"}[c]
+}
+
 // Span is a stretch of a file: one good batch, or bad bytes. Its slices last
 // until the scanner's next step.
 type Span struct {

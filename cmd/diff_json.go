@@ -1,0 +1,121 @@
+package cmd
+
+import "kafsck/verify/replica"
+
+type replicaJSON struct {
+	Type string `json:"type"`
+	partitionJSON
+	Side           string        `json:"side"`
+	Path           string        `json:"path"`
+	Listing        string        `json:"listing,omitempty"`
+	TopicID        string        `json:"topicId,omitempty"`
+	LogStartOffset int64         `json:"logStartOffset"`
+	LogEndOffset   int64         `json:"logEndOffset"`
+	LastEpoch      *int32        `json:"lastLeaderEpoch,omitempty"`
+	HighWatermark  *int64        `json:"highWatermark,omitempty"`
+	Batches        int64         `json:"batches"`
+	Only           []surplusJSON `json:"only"`
+}
+
+type surplusJSON struct {
+	Reason      string `json:"reason"`
+	Batches     int64  `json:"batches"`
+	Records     int64  `json:"records"`
+	FirstOffset int64  `json:"firstOffset"`
+	LastOffset  int64  `json:"lastOffset"`
+}
+
+type diffFindingJSON struct {
+	Type string `json:"type"`
+	partitionJSON
+	Side           string `json:"side,omitempty"`
+	Code           string `json:"code"`
+	Severity       string `json:"severity"`
+	Path           string `json:"path"`
+	Message        string `json:"message"`
+	Fix            string `json:"fix"`
+	Position       *int64 `json:"position,omitempty"`
+	Length         *int64 `json:"length,omitempty"`
+	LastGoodOffset *int64 `json:"lastGoodOffset,omitempty"`
+	NextGoodOffset *int64 `json:"nextGoodOffset,omitempty"`
+}
+
+type diffSummaryJSON struct {
+	Type string `json:"type"`
+	partitionJSON
+	Errors           int    `json:"errors"`
+	Warnings         int    `json:"warnings"`
+	Complete         bool   `json:"complete"`
+	Verdict          string `json:"verdict"`
+	Compacted        *bool  `json:"compacted,omitempty"`
+	CommonBatches    int64  `json:"commonBatches"`
+	RewrittenMarkers int64  `json:"rewrittenMarkers"`
+	RecordsOnlyInA   int64  `json:"recordsOnlyInA"`
+	RecordsOnlyInB   int64  `json:"recordsOnlyInB"`
+	*divergenceJSON
+	BetterLeader string `json:"betterLeader,omitempty"`
+	LeaderReason string `json:"leaderReason"`
+}
+
+type divergenceJSON struct {
+	Offset     int64              `json:"firstDivergentOffset"`
+	Difference replica.Difference `json:"difference"`
+	EpochA     int32              `json:"leaderEpochA"`
+	EpochB     int32              `json:"leaderEpochB"`
+}
+
+func replicaPartition(r *replica.Replica) partitionJSON {
+	if r.Topic == "" {
+		return partitionJSON{}
+	}
+	return partitionJSON{r.Topic, &r.Partition}
+}
+
+func (a *app) printDiffJSON(r *replica.Report) {
+	for _, s := range diffSides(r) {
+		a.printReplicaJSON(s)
+	}
+	summary := diffSummaryJSON{
+		Type: "summary", partitionJSON: replicaPartition(r.A), Errors: diffErrors(r), Complete: true, Verdict: diffVerdict(r),
+		CommonBatches: r.Common, RewrittenMarkers: r.RewrittenMarkers, RecordsOnlyInA: r.A.OnlyRecords(), RecordsOnlyInB: r.B.OnlyRecords(),
+		divergenceJSON: (*divergenceJSON)(r.Divergence), BetterLeader: leaderName(r), LeaderReason: r.LeaderReason,
+	}
+	if r.Policy != replica.PolicyUnknown {
+		summary.Compacted = new(r.Policy == replica.Compacted)
+	}
+	finding := diffFindingJSON{Type: "finding", partitionJSON: summary.partitionJSON, Severity: "error", Path: r.B.Path}
+	if r.Unrelated != "" {
+		finding.Code, finding.Message, finding.Fix = "replicas-unrelated", r.Unrelated, "compare two folders of one partition"
+	} else if r.Divergence != nil {
+		finding.Code, finding.Message = "replicas-diverge", "the replicas diverge "+describeDivergence(r.Divergence)
+		finding.Fix = "save the records that only the other replica holds, then let the better leader lead"
+	}
+	if finding.Code != "" {
+		a.printJSON(finding)
+	}
+	a.printJSON(summary)
+}
+
+func (a *app) printReplicaJSON(s diffSide) {
+	object := replicaJSON{
+		Type: "replica", partitionJSON: replicaPartition(s.Replica), Side: s.name, Path: s.Path, Listing: s.Listing, TopicID: s.TopicID,
+		LogStartOffset: s.StartOffset, LogEndOffset: s.EndOffset, LastEpoch: unlessNone(s.LastEpoch), HighWatermark: unlessNone(s.HighWatermark),
+		Batches: s.Batches, Only: []surplusJSON{},
+	}
+	for reason, only := range s.Only {
+		if only.Batches > 0 {
+			object.Only = append(object.Only, surplusJSON{surplusWords[reason].word, only.Batches, only.Records, only.FirstOffset, only.LastOffset})
+		}
+	}
+	a.printJSON(object)
+	for _, d := range s.Damage {
+		finding := diffFindingJSON{
+			Type: "finding", partitionJSON: object.partitionJSON, Side: s.name, Code: d.Code, Severity: "error", Path: d.Path,
+			Message: describeReplicaDamage(d), Fix: s.fix(), LastGoodOffset: unlessNone(d.LastGoodOffset), NextGoodOffset: unlessNone(d.NextGoodOffset),
+		}
+		if d.Length > 0 {
+			finding.Position, finding.Length = &d.Position, &d.Length
+		}
+		a.printJSON(finding)
+	}
+}

@@ -1,0 +1,161 @@
+package cmd
+
+import (
+	"fmt"
+	"strings"
+
+	"kafsck/format/text"
+	"kafsck/verify/replica"
+)
+
+// surplusWords has each reason's word in JSON, and how it reads of the side that lacks the records.
+var surplusWords = [...]struct{ word, sentence string }{
+	replica.Lag:        {"lag", "lags behind"},
+	replica.Retention:  {"retention", "has lost older segments to retention or deletion"},
+	replica.Compaction: {"compaction", "is compacted further"},
+	replica.Loss:       {"damage", "has lost batches to damage"},
+	replica.Conflict:   {"divergence", "diverges"},
+}
+
+// diffSide is a replica with its letter.
+type diffSide struct {
+	*replica.Replica
+	name, other string
+}
+
+func diffSides(r *replica.Report) []diffSide { return []diffSide{{r.A, "A", "B"}, {r.B, "B", "A"}} }
+
+func (s diffSide) fix() string {
+	if s.Listing != "" {
+		return "kafsck verify " + text.QuotePath(s.Path) + " # on the machine of " + s.name
+	}
+	return "kafsck verify " + text.QuotePath(s.Path)
+}
+
+// diffVerdict is the first word that applies.
+func diffVerdict(r *replica.Report) string {
+	switch {
+	case r.Unrelated != "":
+		return "unrelated"
+	case r.Divergence != nil:
+		return "divergent"
+	case r.A.Damaged+r.B.Damaged > 0:
+		return "damaged"
+	case r.A.EndOffset != r.B.EndOffset:
+		return "lagging"
+	case r.A.Only[replica.Compaction].Batches+r.B.Only[replica.Compaction].Batches > 0:
+		return "compacted"
+	case r.A.Only[replica.Retention].Batches+r.B.Only[replica.Retention].Batches > 0:
+		return "trimmed"
+	}
+	return "equal"
+}
+
+func diffErrors(r *replica.Report) int {
+	if r.Unrelated != "" || r.Divergence != nil {
+		return r.A.Damaged + r.B.Damaged + 1
+	}
+	return r.A.Damaged + r.B.Damaged
+}
+
+func (a *app) printDiff(r *replica.Report, format string) {
+	if diffErrors(r) > 0 {
+		a.damaged()
+	}
+	if format == formatJSON {
+		a.printDiffJSON(r)
+		return
+	}
+	var rows [][]string
+	for _, s := range diffSides(r) {
+		path := s.Path
+		if s.Listing != "" {
+			path += " (from " + s.Listing + ")"
+		}
+		rows = append(rows, []string{s.name, path, orDash(s.StartOffset), orDash(s.EndOffset), orDash(s.LastEpoch), orDash(s.HighWatermark), text.Number(s.Batches)})
+	}
+	a.printTable([]string{"", "Replica", "Log start", "Log end", "Last epoch", "High watermark", "Batches"}, "llrrrrr", rows)
+	a.printf("")
+	a.printDifferences(r)
+	a.printDiffVerdict(r)
+	for _, s := range diffSides(r) {
+		if s.Damaged > 0 {
+			a.printf("Next: %s", s.fix())
+		}
+	}
+}
+
+func (a *app) printDifferences(r *replica.Report) {
+	for _, s := range diffSides(r) {
+		for _, d := range s.Damage {
+			a.printIn(red, "%s is damaged: %s: %s", s.name, d.Path, describeReplicaDamage(d))
+		}
+		if more := s.Damaged - len(s.Damage); more > 0 {
+			a.printIn(red, "%s is damaged in %s", s.name, text.Count(more, "more place"))
+		}
+		for reason, only := range s.Only {
+			sentence := surplusWords[reason].sentence
+			if replica.Reason(reason) == replica.Compaction && r.Policy == replica.PolicyUnknown {
+				sentence = "is compacted further, or else has lost records, as the cleanup policy is not known"
+			}
+			if only.Batches > 0 {
+				a.printf("%s %s: only %s holds %s in %s, %s", s.other, sentence, s.name,
+					text.Count(only.Records, "record"), text.Count(only.Batches, "batch"), text.Offsets(only.FirstOffset, only.LastOffset))
+			}
+		}
+	}
+	if r.RewrittenMarkers > 0 {
+		a.printf("Written again with the same outcome, as by a repair: %s", text.Count(r.RewrittenMarkers, "transaction marker"))
+	}
+}
+
+func (a *app) printDiffVerdict(r *replica.Report) {
+	if r.Unrelated != "" {
+		a.printIn(red, "These are not replicas of one partition: %s.", r.Unrelated)
+		return
+	}
+	switch verdict := diffVerdict(r); {
+	case r.Divergence != nil:
+		a.printIn(red, "The replicas diverge %s.", describeDivergence(r.Divergence))
+		a.printf("Only A holds %s, and only B holds %s.", text.Count(r.A.OnlyRecords(), "record"), text.Count(r.B.OnlyRecords(), "record"))
+	case verdict == "equal":
+		a.printIn(green, "The replicas are equal.")
+	case r.Common == 0:
+		a.printIn(yellow, "The replicas have no batch in common, so none could be compared.")
+	case verdict == "damaged":
+		a.printIn(yellow, "The replicas agree on the %s that both hold, but there is damage.", text.Count(r.Common, "good batch"))
+	default:
+		a.printIn(green, "The replicas agree on the %s that both hold.", text.Count(r.Common, "batch"))
+	}
+	if r.Leader == nil {
+		a.printIn(bold, "Neither is the better leader: %s.", r.LeaderReason)
+	} else {
+		a.printIn(bold, "%s is the better leader: %s.", leaderName(r), r.LeaderReason)
+	}
+}
+
+func leaderName(r *replica.Report) string {
+	return map[*replica.Replica]string{r.A: "A", r.B: "B"}[r.Leader]
+}
+
+func describeDivergence(d *replica.Divergence) string {
+	how := map[replica.Difference]string{
+		replica.OtherContent: "they hold different records", replica.OtherEpoch: "different leaders wrote them",
+		replica.MissingInA: "A lacks records, and the topic is not compacted", replica.MissingInB: "B lacks records, and the topic is not compacted",
+	}[d.Difference]
+	return fmt.Sprintf("at offset %d: %s (leader epoch %s in A, %s in B)", d.Offset, how, orDash(d.EpochA), orDash(d.EpochB))
+}
+
+func describeReplicaDamage(d replica.Damage) string {
+	parts := []string{d.Code}
+	if d.Length > 0 {
+		parts = append(parts, fmt.Sprintf("%s at position %d", text.Count(d.Length, "byte"), d.Position))
+	}
+	if d.LastGoodOffset >= 0 {
+		parts = append(parts, fmt.Sprintf("last good offset %d", d.LastGoodOffset))
+	}
+	if d.NextGoodOffset >= 0 {
+		parts = append(parts, fmt.Sprintf("next good offset %d", d.NextGoodOffset))
+	}
+	return strings.Join(parts, ", ")
+}
