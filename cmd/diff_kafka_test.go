@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"kafsck/testdata/corpus"
 	"kafsck/testdata/kafka"
 )
 
@@ -56,5 +57,60 @@ func TestDiffFindsWhereAnUncleanElectionForkedTheLog(t *testing.T) {
 	wantDiff(t, a, b, exitOK, diffed{Verdict: "equal"})
 	if !strings.Contains(first.Log(), "Truncating to offset 5") {
 		t.Errorf("the broker did not truncate to offset 5:\n%s", first.Complaints())
+	}
+}
+
+func TestDiffAcceptsWhatKafkasCleanerDoes(t *testing.T) {
+	broker := kafka.Start(t, kafka.Options{Settings: []string{"log.cleaner.backoff.ms=100"}})
+	client := broker.Client()
+	client.CreateTopic(kafka.Topic{Name: "t", Settings: []string{"internal.segment.bytes=1000", "min.cleanable.dirty.ratio=0"}})
+	producer := client.Producer(kafka.ProducerOptions{TransactionalID: "tx"})
+	for i := range 30 {
+		producer.Begin()
+		producer.Send("t-0", kafka.Record{Key: []byte("same"), Value: []byte("v")}, kafka.Record{Key: []byte{byte(i / 2)}}, kafka.Record{Key: []byte{byte(i % 7), 0}, Value: []byte("v")})
+		map[bool]func(){true: producer.Abort, false: producer.Commit}[i%3 == 0]()
+	}
+	client.AwaitMarkers("t-0")
+	dir := filepath.Join(broker.Dir, "t-0")
+	before := corpus.CopyDir(t, dir)
+
+	client.Configure("t", "cleanup.policy=compact")
+	if !kafka.Await(time.Minute, func() bool {
+		return strings.Contains(kafsck(t, "dump-log", "--format=json", dir).stdout, "deleteHorizonMs")
+	}) {
+		t.Fatal("the cleaner did not run")
+	}
+	broker.Stop()
+	records := func(dir string) (n int64) {
+		for _, b := range objects[struct {
+			Count   int64
+			Control bool
+		}](t, result{stdout: listingOf(t, dir)}, "batch") {
+			if !b.Control {
+				n += b.Count
+			}
+		}
+		return n
+	}
+	wantDiff(t, before, dir, exitOK, diffed{Verdict: "compacted", RecordsOnlyInA: records(before) - records(dir)})
+}
+
+func TestLookupsAndDiffRaiseNoAlarmBesideABusyBroker(t *testing.T) {
+	broker := kafka.Start(t, kafka.Options{})
+	client := broker.Client()
+	indexed := []string{"index.interval.bytes=1", "segment.bytes=8388608"}
+	client.CreateTopic(kafka.Topic{Name: "plain", Settings: indexed}, kafka.Topic{Name: "padded", Settings: append(indexed, "preallocate=true")})
+	stop := client.StartLoad(kafka.Load{Partitions: []string{"plain-0", "padded-0"}})
+	defer stop()
+	kafka.Await(time.Minute, func() bool { return client.Range("padded-0").End > 100 })
+	for range 100 {
+		for _, name := range []string{"plain-0", "padded-0"} {
+			dir := filepath.Join(broker.Dir, name)
+			stderr := kafsck(t, "list", dir).want(t, exitOK).stderr + kafsck(t, "diff", dir, dir).want(t, exitOK).stderr +
+				kafsck(t, "locate", dir, "--time=2100-01-01", "--offset=1000000000").want(t, exitDamage, "no record is that late", "1000000000: out of range").stderr
+			if stderr != "" {
+				t.Fatal(stderr)
+			}
+		}
 	}
 }

@@ -52,7 +52,8 @@ func wantDiff(t *testing.T, a, b string, exit int, want diffed) {
 }
 
 // clusterReplica returns a broker's replica, in a log directory with the cluster's metadata.
-func clusterReplica(t *testing.T, broker, name string) (dir string, logs []string) {
+func clusterReplica(t *testing.T, broker string) (dir string, logs []string) {
+	const name = "replicated-0"
 	dir = filepath.Join(corpus.BrokerLogDir(t, "4.4-cluster", broker, name, "__cluster_metadata-0"), name)
 	logs, _ = filepath.Glob(filepath.Join(dir, "*.log"))
 	return dir, logs
@@ -94,9 +95,9 @@ func TestDiffTellsPartitionsOfOneTopicApart(t *testing.T) {
 }
 
 func TestDiffOnChangedRealReplicas(t *testing.T) {
-	a, _ := clusterReplica(t, "data", "replicated-0")
+	a, _ := clusterReplica(t, "data")
 	changed := func(change func(log []byte, f forge.Frame) []byte) (string, forge.Frame) {
-		b, logs := clusterReplica(t, "data2", "replicated-0")
+		b, logs := clusterReplica(t, "data2")
 		return b, rewriteLog(t, logs[1], func(log []byte, frames []forge.Frame) []byte { return change(log, frames[5]) })[5]
 	}
 
@@ -123,7 +124,7 @@ func TestDiffOnChangedRealReplicas(t *testing.T) {
 	}
 	kafsck(t, "diff", corpus.CopyDir(t, a), corpus.CopyDir(t, b)).want(t, exitOK, "the cleanup policy is not known")
 
-	b, logs := clusterReplica(t, "data2", "replicated-0")
+	b, logs := clusterReplica(t, "data2")
 	frames := rewriteLog(t, logs[0], func([]byte, []forge.Frame) []byte { return nil })
 	if err := os.Remove(logs[0]); err != nil {
 		t.Fatal(err)
@@ -185,7 +186,7 @@ func TestDiffCountsTheRecordsOfOldWrappers(t *testing.T) {
 }
 
 func TestDiffTakesOnlyAWholeListing(t *testing.T) {
-	dir, logs := clusterReplica(t, "data", "replicated-0")
+	dir, logs := clusterReplica(t, "data")
 	whole := listingOf(t, dir)
 	lines := slices.Collect(strings.Lines(whole))
 	saved := filepath.Join(t.TempDir(), "saved.txt")

@@ -172,8 +172,8 @@ func (l *locator) outOfRange(a *answer) string {
 func (l *locator) steps(a *answer) (steps []string) {
 	segments := text.Count(len(l.search.Segments()), "segment")
 	switch {
-	case len(a.Steps) == 0 && a.Status == logdir.Found:
-		return []string{"the batch of the answer before holds this offset too"}
+	case len(a.Steps) == 0 && a.Status != logdir.OutOfRange:
+		return []string{"an earlier answer holds for this offset too"}
 	case len(a.Steps) == 0:
 		return []string{"the segments' names and sizes, the log start offset or earlier answers rule it out"}
 	case a.kind == askOffset:

@@ -92,6 +92,7 @@ type Search struct {
 	visited map[int]*visited
 	open    []*visited
 	logEnd  int64    // -1 until it is known
+	beyond  int64    // an offset that was found to be past the end
 	recent  answered // the last answer by offset
 }
 
@@ -119,7 +120,7 @@ func (f *Finder) Open(p *Partition) (*Search, error) {
 	}
 	return &Search{
 		finder: f, partition: p, segments: listing.Segments, to: len(listing.Segments), logStart: max(logStart, 0),
-		decoder: batch.Decoder{Limit: f.MaxBatchBytes}, visited: map[int]*visited{}, logEnd: -1,
+		decoder: batch.Decoder{Limit: f.MaxBatchBytes}, visited: map[int]*visited{}, logEnd: -1, beyond: math.MaxInt64,
 	}, nil
 }
 
@@ -191,7 +192,7 @@ func (s *Search) visit(i int) (*visited, error) {
 		s.open[0].files.Close()
 		s.open[0].files, s.open = nil, s.open[1:]
 	}
-	if v.files, err = s.partition.Open(v.Segment, OffsetIndex, TimeIndex); err != nil {
+	if v.files, err = s.partition.OpenSettled(v.Segment, OffsetIndex, TimeIndex); err != nil {
 		return nil, err
 	}
 	s.open = append(s.open, v)

@@ -16,21 +16,13 @@ type answered struct {
 // Offset finds the batch that holds an offset, by the headers alone: compaction
 // may have taken that one record out of it.
 func (s *Search) Offset(offset int64) (Location, error) {
-	if offset < s.start() || len(s.segments) == 0 || s.to < len(s.segments) && offset >= s.segments[s.to].Base {
+	if offset < s.start() || offset >= s.beyond || len(s.segments) == 0 || s.to < len(s.segments) && offset >= s.segments[s.to].Base {
 		return newLocation(OutOfRange), nil
 	}
 	if s.recent.from <= offset && offset < s.recent.to {
 		return s.recent.Location, nil
 	}
-	floor := s.floor(offset)
-	l, err := s.scanToOffset(floor, offset)
-	if err == nil && l.Status == Found {
-		s.recent = answered{l, l.BaseOffset, l.Batch.LastOffset() + 1}
-		if s.recent.Steps = nil; s.segments[floor].NextBase != 0 {
-			s.recent.to = min(s.recent.to, s.segments[floor].NextBase)
-		}
-	}
-	return l, err
+	return s.scanToOffset(s.floor(offset), offset)
 }
 
 // offsetScan is a lookup by offset under way.
@@ -40,9 +32,10 @@ type offsetScan struct {
 	lastGood int64
 	damage   *Location // bad bytes since lastGood
 	// reach is how many offsets after lastGood the damage can account for.
-	reach int64
-	next  *Location // the first good batch that reaches the offset
-	end   Location  // where the data that was passed ends
+	reach       int64
+	damageUntil int64     // the first offset that damage itself cannot have held
+	next        *Location // the first good batch that reaches the offset
+	end         Location  // where the data that was passed ends
 }
 
 func (s *Search) scanToOffset(floor int, offset int64) (Location, error) {
@@ -65,9 +58,30 @@ func (s *Search) scanToOffset(floor int, offset int64) (Location, error) {
 	}
 	l := scan.answer()
 	if l.Steps = steps; l.Status == Damaged && l.LastGoodOffset < s.segments[floor].Base {
-		return l, s.findLastGood(&l, floor)
+		if err := s.findLastGood(&l, floor); err != nil {
+			return l, err
+		}
 	}
+	scan.remember(l, s.segments[floor])
 	return l, nil
+}
+
+// remember notes the later offsets that have the same answer.
+func (o *offsetScan) remember(l Location, floor Segment) {
+	l.Steps = nil
+	recent := answered{l, o.offset, o.offset + 1}
+	switch {
+	case l.Status == OutOfRange:
+		o.beyond = min(o.beyond, o.offset)
+	case l.Status == Found:
+		recent.from, recent.to = max(l.BaseOffset, floor.Base), l.Batch.LastOffset()+1
+	case l.Status == Damaged && l.NextGoodOffset >= 0:
+		recent.to = min(l.NextGoodOffset, o.damageUntil)
+	}
+	if floor.NextBase != 0 {
+		recent.to = min(recent.to, floor.NextBase)
+	}
+	o.recent = recent
 }
 
 func (o *offsetScan) span(v *visited, c *segment.Cursor) (more bool, err error) {
@@ -80,11 +94,12 @@ func (o *offsetScan) span(v *visited, c *segment.Cursor) (more bool, err error) 
 		o.lastGood, o.damage, o.reach, o.end.Position = c.Batch.LastOffset(), nil, 0, c.End()
 	case v.Base <= o.offset && o.loses(v, c, o.lastGood):
 		// Of several bad batches in a row, the widths tell which had the offset.
+		width := offsetsIn(v, c, o.lastGood)
 		if o.damage == nil || o.offset-o.lastGood > o.reach {
 			damage := spanLocation(Damaged, v, c)
-			o.damage, damage.LastGoodOffset = &damage, o.lastGood
+			o.damage, damage.LastGoodOffset, o.damageUntil = &damage, o.lastGood, o.lastGood+1+o.reach+width
 		}
-		o.reach += min(offsetsIn(v, c, o.lastGood), math.MaxInt32)
+		o.reach += width
 	}
 	return true, nil
 }
@@ -95,7 +110,7 @@ func offsetsIn(v *visited, c *segment.Cursor, lastGood int64) int64 {
 	case b.Plausible() && !b.Wrapper():
 		return b.LastOffset() - b.BaseOffset() + 1
 	case v.seeker.End > lastGood+1:
-		return v.seeker.End - lastGood - 1
+		return min(v.seeker.End-lastGood-1, math.MaxInt32)
 	}
 	return math.MaxInt32
 }

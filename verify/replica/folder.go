@@ -116,7 +116,7 @@ func (f folder) scanAhead(ctx context.Context, segments []logdir.Segment) <-chan
 }
 
 func (f folder) scan(s logdir.Segment, out *sender) error {
-	open, err := f.Open(s)
+	open, err := f.OpenSettled(s)
 	if err != nil {
 		return err
 	}
@@ -145,7 +145,7 @@ func (f folder) scan(s logdir.Segment, out *sender) error {
 func sendSpans(scanner *segment.Scanner, path string, out *sender) (tail []Damage) {
 	for scanner.Next() {
 		if scanner.Cause == segment.Good && tail == nil {
-			out.add(entryOf(scanner))
+			out.add().set(&scanner.Span)
 			continue
 		}
 		if scanner.Cause != segment.Good {
@@ -156,7 +156,7 @@ func sendSpans(scanner *segment.Scanner, path string, out *sender) (tail []Damag
 			tail = nil
 		}
 		if scanner.Readable() {
-			out.add(entryOf(scanner))
+			out.add().set(&scanner.Span)
 		}
 	}
 	return tail
@@ -176,16 +176,12 @@ func sendDamage(out *sender, spans []Damage) {
 	}
 }
 
-func entryOf(s *segment.Scanner) entry {
-	b := s.Batch
-	_, horizon := b.DeleteHorizon()
-	epoch := b.LeaderEpoch()
-	if s.Cause == segment.BadEpoch {
-		epoch = -1
-	}
-	return entry{
-		first: b.BaseOffset(), last: b.LastOffset(), maxTime: b.MaxTimestamp(), producer: b.ProducerID(),
-		crc: b.CRC(), size: int32(s.Length), count: b.Count(), epoch: epoch, sequence: b.BaseSequence(),
-		producerEpoch: b.ProducerEpoch(), control: b.Control(), wrapper: b.Wrapper(), deleteHorizon: horizon,
+func (e *entry) set(span *segment.Span) {
+	b := span.Batch
+	e.first, e.last, e.maxTime, e.producer = b.BaseOffset(), b.LastOffset(), b.MaxTimestamp(), b.ProducerID()
+	e.crc, e.size, e.count, e.epoch = b.CRC(), int32(span.Length), b.Count(), b.LeaderEpoch()
+	e.sequence, e.producerEpoch, e.control, e.wrapper = b.BaseSequence(), b.ProducerEpoch(), b.Control(), b.Wrapper()
+	if _, e.deleteHorizon = b.DeleteHorizon(); span.Cause == segment.BadEpoch {
+		e.epoch = -1
 	}
 }

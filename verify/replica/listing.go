@@ -162,11 +162,11 @@ func (l *listing) takeBatch(o *object) error {
 	if o.Wrapper {
 		o.BaseOffset, o.Count = o.LastOffset, 1
 	}
-	l.out.add(entry{
+	*l.out.add() = entry{
 		first: o.BaseOffset, last: o.LastOffset, maxTime: o.MaxTimestamp, producer: o.ProducerID,
 		crc: uint32(o.CRC), size: int32(o.Size), count: o.Count, epoch: o.PartitionLeaderEpoch, sequence: o.BaseSequence,
 		producerEpoch: o.ProducerEpoch, control: o.Control, wrapper: o.Wrapper, deleteHorizon: o.DeleteHorizonMs != nil,
-	})
+	}
 	return nil
 }
 

@@ -44,13 +44,17 @@ func newSender(ctx context.Context, chunksAhead int) *sender {
 	return &sender{ctx: ctx, chunks: make(chan chunk, chunksAhead)}
 }
 
-func (s *sender) add(e entry) {
+// add returns the next entry, for the caller to set whole. Copying one in
+// shows in the time for small batches.
+func (s *sender) add() *entry {
+	if len(s.entries) == chunkEntries {
+		s.send(chunk{})
+	}
 	if s.entries == nil {
 		s.entries = entryBuffers.Get().(*[chunkEntries]entry)[:0]
 	}
-	if s.entries = append(s.entries, e); len(s.entries) == chunkEntries {
-		s.send(chunk{})
-	}
+	s.entries = s.entries[:len(s.entries)+1]
+	return &s.entries[len(s.entries)-1]
 }
 
 // send sends the gathered entries, followed by c's event.
