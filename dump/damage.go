@@ -19,8 +19,9 @@ const (
 	severityWarning = "warning"
 
 	codeBadRecords  = "bad-records"
-	codeBadIndex    = "bad-index"
-	codeBadSnapshot = "bad-snapshot"
+	codeUnsound     = "index-unsound"
+	codeUntrimmed   = "index-untrimmed"
+	codeBadSnapshot = "bad-producer-snapshot"
 )
 
 // finding is damage in the file that is being dumped.
@@ -80,7 +81,7 @@ func (l *logDump) printDamage(nextGood int64) error {
 	}
 	for _, s := range spans {
 		l.out.report(l.findingFor(s, nextGood, severity))
-		if l.Format != Text && l.filter == nil && s.isBatch() && s.end() <= l.end {
+		if l.Format != Text && l.filter == nil && s.isBatch() {
 			if _, err := l.printSuspect(s.position, s.end(), s.cause); err != nil {
 				return err
 			}
@@ -145,8 +146,10 @@ func (l *logDump) printInvalidBytes(at, size int64) {
 // printSuspect prints what passes for a batch at a position. It returns its
 // size, or 0 if there is none that ends by end.
 func (l *logDump) printSuspect(at, end int64, cause segment.Cause) (int64, error) {
-	header, err := l.read(at, min(batch.HeaderSize, l.end-at))
-	if err != nil || !header.Framed() || header.Size() > l.end-at {
+	header, err := l.read(at, min(batch.HeaderSize, l.log.Size-at))
+	// Kafka reads a whole header even where the length leaves no room for one.
+	printable := header.Framed() || len(header) == batch.HeaderSize && header.Size() >= batch.MinSize
+	if !printable || header.Size() > l.end-at {
 		return 0, err
 	}
 	b := render.Batch{Batch: slices.Clone(header), Position: at, Damage: cause.Code()}
@@ -154,6 +157,10 @@ func (l *logDump) printSuspect(at, end int64, cause segment.Cause) (int64, error
 	if size > end-at {
 		l.out.settled().printBatch(b, false)
 		return 0, nil
+	}
+	if !b.Framed() {
+		l.out.settled().printBatch(b, false)
+		return size, nil
 	}
 	if b.Intact, err = l.crcHolds(b); err != nil {
 		return 0, err

@@ -50,8 +50,9 @@ func (d *dumper) dumpIndex(f *file) error {
 	case !d.VerifyIndexOnly:
 		d.printIndex(f, entries)
 	}
-	if fault == nil && entries.Padded() && f.closed() {
-		fault = fmt.Errorf("it ends in zeros from entry %d on, though its segment is closed", entries.Len()+1)
+	code := codeUnsound
+	if entries.Padded() && !entries.Ragged() && f.closed() {
+		code, fault = codeUntrimmed, fmt.Errorf("it ends in zeros from entry %d on, though its segment is closed", entries.Len()+1)
 	}
 	// A broker does not rely on the indexes that it was still writing.
 	unfinished := f.beingWritten() || entries.Padded() && !f.stoppedCleanly()
@@ -62,13 +63,13 @@ func (d *dumper) dumpIndex(f *file) error {
 		return fmt.Errorf("%s: %w", f.path, entries.Err())
 	}
 	if fault != nil {
-		d.reportIndex(fault)
+		d.reportIndex(code, fault)
 	}
 	return err
 }
 
-func (d *dumper) reportIndex(fault error) {
-	d.out.report(finding{Code: codeBadIndex, Severity: severityError, Message: fault.Error() + "; 'kafsck rebuild' writes it anew"})
+func (d *dumper) reportIndex(code string, fault error) {
+	d.out.report(finding{Code: code, Severity: severityError, Message: fault.Error() + "; 'kafsck rebuild' writes it anew"})
 }
 
 // insanity is Kafka's own check, except that it overlooks an active segment's preallocated zeros.
@@ -160,7 +161,7 @@ func (d *dumper) dumpTxnIndex(f *file) error {
 	previous := f.base - 1
 	for t, err := range index.AbortedTxns(content, content.Info().Size()) {
 		if errors.Is(err, index.ErrRagged) {
-			d.reportIndex(fmt.Errorf("invalid bytes: %w", err))
+			d.reportIndex(codeUnsound, fmt.Errorf("invalid bytes: %w", err))
 			break
 		} else if err != nil {
 			return fmt.Errorf("%s: %w", f.path, err)
@@ -172,7 +173,7 @@ func (d *dumper) dumpTxnIndex(f *file) error {
 		previous = t.LastOffset
 	}
 	if fault != nil {
-		d.reportIndex(fault)
+		d.reportIndex(codeUnsound, fault)
 	}
 	return nil
 }

@@ -130,7 +130,10 @@ func (l *logDump) scan() error {
 
 func (l *logDump) take(s *segment.Scanner) error {
 	if !s.Readable() {
-		if l.bad = append(l.bad, badSpan{s.Position, s.Length, s.Cause}); len(l.bad) < maxBadSpans {
+		if span := (badSpan{s.Position, s.Length, s.Cause}); !span.isBatch() || span.end() <= l.end {
+			l.bad = append(l.bad, span)
+		}
+		if len(l.bad) < maxBadSpans {
 			return nil
 		}
 		return l.printDamage(noOffset)

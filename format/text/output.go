@@ -63,9 +63,13 @@ func AppendEscaped(dst, s []byte) []byte {
 	for len(s) > 0 {
 		r, size := utf8.DecodeRune(s)
 		if acts(r) || r == utf8.RuneError && size == 1 {
-			quoted := strconv.QuoteToASCII(string(s[:size]))
+			var room [len(`"\U0010ffff"`)]byte
+			quoted := strconv.AppendQuoteToASCII(room[:0], string(s[:size]))
 			dst = append(dst, quoted[1:len(quoted)-1]...)
 		} else {
+			for size < len(s) && s[size] >= ' ' && s[size] <= '~' {
+				size++
+			}
 			dst = append(dst, s[:size]...)
 		}
 		s = s[size:]
