@@ -198,7 +198,7 @@ func (b Batch) Plausible() bool {
 		return false
 	}
 	if b.legacy() {
-		return b.plausibleMessage()
+		return b[legacyAttributesAt] <= codecMask|logAppendTimeFlag && b.plausibleMessage()
 	}
 	count, delta := int64(b.Count()), int64(b.int32At(lastDeltaAt))
 	return b[attributesAt] == 0 && b.Codec() <= Zstd && delta >= 0 && count >= 0 && count <= delta+1
@@ -208,7 +208,7 @@ func (b Batch) plausibleMessage() bool {
 	keyAt := b.messageKeyAt()
 	keySize := int64(int32(be.Uint32(b[keyAt:])))
 	valueAt := int64(keyAt) + 4 + max(keySize, 0)
-	if b[legacyAttributesAt] > codecMask|logAppendTimeFlag || b.Codec() > LZ4 || keySize < -1 || valueAt+4 > b.Size() {
+	if b.Codec() > LZ4 || keySize < -1 || valueAt+4 > b.Size() {
 		return false
 	}
 	if valueAt+4 > int64(len(b)) {

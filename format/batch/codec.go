@@ -70,6 +70,11 @@ func (c *codecs) gunzip(dst, src []byte) ([]byte, error) {
 	if c.gzip == nil {
 		c.gzip = new(gzip.Reader)
 	}
+	const flagsAt, knownFlags = 3, 0x1f
+	if len(src) > flagsAt && src[flagsAt] > knownFlags { // Java ignores the reserved ones
+		src = bytes.Clone(src)
+		src[flagsAt] &= knownFlags
+	}
 	c.source.Reset(src)
 	if err := c.gzip.Reset(&c.source); err != nil {
 		return nil, err
