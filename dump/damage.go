@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"io"
 	"math"
 	"path/filepath"
 	"slices"
@@ -166,19 +165,18 @@ func (l *logDump) printSuspect(at, end int64, cause segment.Cause) (int64, error
 		return 0, err
 	}
 	// Kafka's text shows whatever decodes. The other formats show sound records, once.
-	lane := l.out.settled()
 	whole := l.Records && (l.Format == Text || b.Intact && cause != segment.Duplicate)
-	if whole && size > lane.limit {
-		if whole = false; b.Intact {
-			defer l.out.fail(atByte(l.log.path, at, batch.ErrTooLarge))
-		}
-	} else if whole {
-		if b.Batch, err = l.read(at, size); err != nil {
-			return 0, err
-		}
+	if whole {
+		b.Batch, err = l.readWhole(b.Batch, at)
 	}
-	lane.printBatch(b, whole)
-	return size, nil
+	l.out.settled().printBatch(b, whole && err == nil)
+	if errors.Is(err, batch.ErrTooLarge) {
+		if b.Intact {
+			l.out.fail(err)
+		}
+		return size, nil
+	}
+	return size, err
 }
 
 func (l *logDump) crcHolds(b render.Batch) (bool, error) {
@@ -192,17 +190,4 @@ func (l *logDump) crcHolds(b render.Batch) (bool, error) {
 		sum = crc32.Update(sum, table, piece)
 	}
 	return sum == b.CRC(), nil
-}
-
-// read returns bytes that last until the next read.
-func (l *logDump) read(at, size int64) (batch.Batch, error) {
-	l.buffer = slices.Grow(l.buffer[:0], int(size))[:size]
-	n, err := l.log.Log.ReadAt(l.buffer, at)
-	if n == len(l.buffer) {
-		return l.buffer, nil
-	}
-	if errors.Is(err, io.EOF) {
-		err = segment.ErrChanged
-	}
-	return nil, atByte(l.log.path, at, err)
 }

@@ -2,12 +2,14 @@
 package dump
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 
 	"kafsck/dump/internal/render"
+	"kafsck/format/batch"
 	"kafsck/format/logdir"
 	"kafsck/format/schema"
 )
@@ -74,7 +76,7 @@ func Files(w io.Writer, fsys logdir.FS, paths []string, options Options, reporte
 	if err := d.prepare(); err != nil {
 		return err
 	}
-	d.out = newOutput(w, reporter, options)
+	d.out = newOutput(w, reporter, d.Workers, d.MaxBatchBytes)
 	files := newFinder(fsys, options).find(paths)
 	reporter.Begin(func() int64 { return logSize(fsys, files) })
 	for _, f := range files {
@@ -99,6 +101,7 @@ type dumper struct {
 	// search is Search made ready; each partition narrows its own copy.
 	search   filter
 	filtered bool
+	buffer   []byte // for batches that the scanner does not hold
 
 	// What belongs to the folder of the latest file.
 	folder   *folder
@@ -112,6 +115,7 @@ func (d *dumper) prepare() error {
 	if err := errors.Join(keyErr, valueErr); err != nil {
 		return err
 	}
+	d.MaxBatchBytes = cmp.Or(d.MaxBatchBytes, batch.DefaultLimit)
 	d.Records = d.Records || d.Data || d.Search.Active()
 	d.style = render.Style{
 		Format: render.Format(d.Format), Escape: d.Escape, Records: d.Records, Data: d.Data,

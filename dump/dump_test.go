@@ -112,7 +112,7 @@ func TestAHugeValueIsHeldOnlyOnce(t *testing.T) {
 	const size = 32 << 20
 	path := writeLog(t, forge.Batch{Records: []forge.Record{{Value: make([]byte, size)}}}.Bytes())
 	for name, format := range dumpFormats {
-		options := Options{Format: format, Data: true, Escape: format != Text, Workers: 2}
+		options := Options{Format: format, Data: true, MaxBatchBytes: size + 1000, Workers: 2}
 		if _, total := allocated(func() { dumpSound(t, io.Discard, path, options) }); total > 2*size {
 			t.Errorf("%s: allocated %d bytes for a value of %d", name, total, size)
 		}

@@ -2,7 +2,9 @@ package dump
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io"
 	"math"
 
 	"kafsck/dump/internal/render"
@@ -80,7 +82,6 @@ type logDump struct {
 	filter *filter // nil without a search
 	end    int64   // of what may be printed
 	bad    []badSpan
-	buffer []byte // for damaged batches
 }
 
 func (d *dumper) dumpLog(f *file) error {
@@ -113,10 +114,10 @@ func (l *logDump) scan() error {
 		from, since, to = l.filter.fromOffset, l.filter.fromTime, l.filter.toOffset
 	}
 	scanner, wrong := l.log.seek(from, since)
-	defer scanner.Close()
 	if wrong != nil && l.log.closed() {
 		l.out.note(fmt.Sprintf("%s: an index is of no use here, which only makes the search slower: %v", l.log.path, wrong))
 	}
+	defer scanner.Close()
 	for scanner.End() < l.end && l.lastGood < to && !l.out.broken() && scanner.Next() {
 		if err := l.take(scanner); err != nil {
 			return err
@@ -144,21 +145,20 @@ func (l *logDump) take(s *segment.Scanner) error {
 		}
 	}
 	if s.End() <= l.end && (l.filter == nil || l.filter.mayMatch(s.Batch)) {
-		l.print(s)
+		l.print(&s.Span)
 	}
 	l.lastGood = s.Batch.LastOffset()
 	return nil
 }
 
-func (l *logDump) print(s *segment.Scanner) {
+func (l *logDump) print(s *segment.Span) {
 	b, err := s.Batch[:min(len(s.Batch), batch.HeaderSize)], error(nil)
-	if l.Records {
-		var whole batch.Batch
-		if whole, err = s.Whole(l.MaxBatchBytes); s.Err() != nil {
-			return
-		} else if err == nil {
-			b = whole
-		}
+	switch {
+	case !l.Records:
+	case int64(len(s.Batch)) == s.Length && s.Length <= l.MaxBatchBytes:
+		b = s.Batch
+	default:
+		b, err = l.readWhole(b, s.Position)
 	}
 	if s.Cause == segment.Good && err == nil {
 		l.out.add(s.Position, b)
@@ -169,6 +169,38 @@ func (l *logDump) print(s *segment.Scanner) {
 	}
 	l.out.settled().printBatch(render.Batch{Batch: b, Position: s.Position, Intact: true, Damage: s.Cause.Code()}, err == nil)
 	if err != nil {
-		l.out.fail(atByte(l.log.path, s.Position, err))
+		l.out.fail(err)
 	}
+}
+
+// readWhole returns the header that it was given beside an error.
+func (l *logDump) readWhole(header batch.Batch, at int64) (batch.Batch, error) {
+	if header.Size() > l.MaxBatchBytes {
+		return header, atByte(l.log.path, at, fmt.Errorf("%w: it is %d bytes long, more than %d", batch.ErrTooLarge, header.Size(), l.MaxBatchBytes))
+	}
+	whole, err := l.read(at, header.Size())
+	if err != nil {
+		return header, err
+	}
+	return whole, nil
+}
+
+// read returns bytes that last until the next read.
+func (l *logDump) read(at, size int64) (batch.Batch, error) {
+	if size > int64(len(l.buffer)) {
+		// Pages cost memory only once they are used, and growing by steps would leave garbage.
+		room := int64(maxChunk)
+		if size > room {
+			room = l.MaxBatchBytes
+		}
+		l.buffer = make([]byte, room)
+	}
+	n, err := l.log.Log.ReadAt(l.buffer[:size], at)
+	if int64(n) == size {
+		return l.buffer[:size], nil
+	}
+	if errors.Is(err, io.EOF) {
+		err = segment.ErrChanged
+	}
+	return nil, atByte(l.log.path, at, err)
 }

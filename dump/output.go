@@ -41,16 +41,12 @@ type summary struct {
 	Filtered bool  `json:"filtered,omitempty"`
 }
 
-func newOutput(w io.Writer, reporter Reporter, options Options) *output {
+func newOutput(w io.Writer, reporter Reporter, workers int, limit int64) *output {
 	o := &output{w: w, reporter: reporter, totals: summary{Complete: true}}
-	limit := options.MaxBatchBytes
-	if limit == 0 {
-		limit = batch.DefaultLimit
-	}
 	o.current = newLane(o, limit)
 	last := o.current
 	// One for each core, one that is being filled, and one that waits for its turn.
-	for i := 1; options.Workers > 1 && i < options.Workers+2; i++ {
+	for i := 1; workers > 1 && i < workers+2; i++ {
 		last.next = newLane(o, limit)
 		last = last.next
 	}

@@ -74,6 +74,7 @@ func (p *Printer) textEntryField(c Column, value int64) {
 }
 
 func (p *Printer) endRow() {
-	p.Out = append(bytes.TrimRight(p.Out, " "), '\n')
+	p.Out = bytes.TrimRight(p.Out, " ")
+	p.Out = append(p.Out, '\n')
 	p.spillIfFull()
 }

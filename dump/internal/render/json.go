@@ -105,10 +105,13 @@ func (p *Printer) jsonDecoded(r *batch.Record, err error) {
 }
 
 func (p *Printer) jsonObject(label string, encoded []byte) {
-	if slices.ContainsFunc(encoded, func(b byte) bool { return b > '~' }) {
-		encoded = text.EscapeJSON(encoded)
-	}
-	p.Out = append(append(p.Out, label...), encoded...)
+	p.Out = append(p.Out, label...)
+	p.inPieces(encoded, func(dst, piece []byte) []byte {
+		if slices.ContainsFunc(piece, func(b byte) bool { return b > '~' }) {
+			piece = text.EscapeJSON(piece)
+		}
+		return append(dst, piece...)
+	})
 }
 
 // jsonAs takes a label that lacks its closing quote, since the name may get a suffix.
