@@ -77,12 +77,6 @@ func (s Segment) ScanFrom(offset int64, offsets *index.File) (*Scanner, Hint) {
 	return c.Scanner, c.ByOffset
 }
 
-// ScanFromTime is Seeker.FromTime for a single seek. Either index may be nil.
-func (s Segment) ScanFromTime(timestamp int64, offsets, times *index.File) (scanner *Scanner, byTime, byOffset Hint) {
-	c := (&Seeker{Segment: s, Offsets: offsets, Times: times}).FromTime(timestamp)
-	return c.Scanner, c.ByTime, c.ByOffset
-}
-
 // FromOffset starts at or before the batch that holds an offset.
 func (k *Seeker) FromOffset(offset int64) *Cursor {
 	floor := -1
