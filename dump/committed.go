@@ -1,7 +1,6 @@
 package dump
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -12,6 +11,7 @@ import (
 	"kafsck/format/logdir"
 	"kafsck/format/segment"
 	"kafsck/format/state"
+	"kafsck/format/text"
 )
 
 // committedReader knows what a read_committed consumer gets of one partition.
@@ -27,13 +27,15 @@ type committedReader struct {
 	start, end int64
 	why        string // for an end before the log's
 
+	only    *int64 // the one producer that will be asked about, if there is one
 	ahead   func() (txnEvent, bool)
 	stop    func()
 	asked   int64
 	markers map[int64][]txnEvent // by producer, those at or after asked
 
-	doubt string // damage that may hide a marker
-	err   error
+	doubt   *finding // the first damage that may hide a marker
+	doubtIn *file
+	err     error
 }
 
 // txnEvent is a batch of a transaction.
@@ -42,8 +44,8 @@ type txnEvent struct {
 	marker, abort    bool
 }
 
-func newCommittedReader(fsys logdir.FS, f *file) *committedReader {
-	r := &committedReader{fsys: fsys, logs: []*file{f}, end: math.MaxInt64}
+func newCommittedReader(fsys logdir.FS, f *file, only *int64) *committedReader {
+	r := &committedReader{fsys: fsys, only: only, logs: []*file{f}, end: math.MaxInt64}
 	if f.segment {
 		r.folder, r.logs = f.folder, f.folder.files(logdir.Log)
 		r.readCheckpoints()
@@ -150,7 +152,7 @@ func (r *committedReader) lookAheadFrom(offset int64) {
 	}
 	r.markers = map[int64][]txnEvent{}
 	r.ahead, r.stop = iter.Pull(func(yield func(txnEvent) bool) {
-		r.eachEvent(offset, func(e txnEvent) bool { return !e.marker || yield(e) })
+		r.eachEvent(offset, func(e txnEvent) bool { return !e.marker || r.only != nil && e.producer != *r.only || yield(e) })
 	})
 }
 
@@ -180,17 +182,19 @@ func (r *committedReader) eachEventIn(f *file, from int64, reached *int64, visit
 	defer log.close()
 	s, _ := log.seek(from, 0)
 	defer s.Close()
-	damaged := false
+	damage := segment.Good
 	for s.Next() {
 		if !s.Readable() {
-			damaged = damaged || s.Cause != segment.Duplicate
+			if s.Cause != segment.Duplicate {
+				damage = s.Cause
+			}
 			continue
 		}
-		if damaged && !r.eachLostAbort(f, max(*reached, from), s.Batch.BaseOffset(), visit) {
+		if damage != segment.Good && !r.eachLostAbort(f, damage, max(*reached, from), s.Batch.BaseOffset(), visit) {
 			return false, nil
 		}
 		b := s.Batch
-		*reached, damaged = b.LastOffset()+1, false
+		*reached, damage = b.LastOffset()+1, segment.Good
 		if !b.Transactional() || b.BaseOffset() < from {
 			continue
 		}
@@ -202,15 +206,18 @@ func (r *committedReader) eachEventIn(f *file, from int64, reached *int64, visit
 	if s.Err() != nil {
 		return true, fmt.Errorf("%s: %w", f.path, s.Err())
 	}
-	return !damaged || r.eachLostAbort(f, max(*reached, from), f.next, visit), nil
+	return damage == segment.Good || r.eachLostAbort(f, damage, max(*reached, from), f.next, visit), nil
 }
 
 // eachLostAbort is the one use of .txnindex: for the markers that bad bytes may have held.
-func (r *committedReader) eachLostAbort(f *file, from, to int64, visit func(txnEvent) bool) bool {
+func (r *committedReader) eachLostAbort(f *file, damage segment.Cause, from, to int64, visit func(txnEvent) bool) bool {
 	if from >= to {
 		return true
 	}
-	r.doubt = cmp.Or(r.doubt, fmt.Sprintf("%s: invalid bytes in place of offsets %d to %d may hide the end of a transaction", f.path, from, to-1))
+	if r.doubt == nil {
+		message := fmt.Sprintf("invalid bytes in place of %s may hide the end of a transaction", text.Offsets(from, to-1))
+		r.doubtIn, r.doubt = f, &finding{Code: damage.Code(), Severity: severityWarning, Message: message}
+	}
 	content, err := r.fsys.Open(f.sibling(logdir.TxnIndex))
 	if err != nil {
 		return true
@@ -225,7 +232,8 @@ func (r *committedReader) eachLostAbort(f *file, from, to int64, visit func(txnE
 }
 
 // close says what the records alone do not show.
-func (r *committedReader) close(out *output) {
+func (r *committedReader) close(d *dumper) {
+	out := d.out
 	if r.stop != nil {
 		r.stop()
 	}
@@ -236,8 +244,9 @@ func (r *committedReader) close(out *output) {
 	if r.why != "" {
 		out.note(fmt.Sprintf("%s: a read_committed consumer stops before offset %d, %s", path, r.end, r.why))
 	}
-	if r.doubt != "" {
-		out.doubt(r.doubt)
+	if r.doubt != nil {
+		out.begin(r.doubtIn.path, d.styleFor(r.doubtIn))
+		out.report(*r.doubt)
 	}
 	if r.err != nil {
 		out.fail(r.err)

@@ -199,7 +199,7 @@ func (d *dumper) enter(f *folder) {
 
 func (d *dumper) leave() {
 	if d.reader != nil {
-		d.reader.close(d.out)
+		d.reader.close(d)
 		d.reader = nil
 	}
 }

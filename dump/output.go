@@ -119,10 +119,3 @@ func (o *output) finish(format Format, filtered bool) error {
 	l.flush()
 	return o.err
 }
-
-// doubt tells of damage that bears on the output, wherever it lies.
-func (o *output) doubt(message string) {
-	o.settled().flush()
-	o.totals.Warnings++
-	o.reporter.Damage(message)
-}

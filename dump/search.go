@@ -75,7 +75,7 @@ func (d *dumper) filterFor(f *file) *filter {
 	if d.Search.Committed {
 		if d.reader == nil || !d.reader.covers(f) {
 			d.leave()
-			d.reader = newCommittedReader(d.fsys, f)
+			d.reader = newCommittedReader(d.fsys, f, d.Search.ProducerID)
 		}
 		narrowed.committed = d.reader
 		narrowed.fromOffset = max(narrowed.fromOffset, d.reader.start)
