@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"golang.org/x/time/rate"
+
 	"kafsck/format/batch"
 	"kafsck/format/text"
 )
@@ -35,6 +37,7 @@ type app struct {
 	// terminal is set where people read stdout, so that it must be escaped.
 	terminal bool
 	progress *progress
+	limiter  *rate.Limiter // nil without --max-rate
 
 	// writing is set while an interrupt must wait for files to be put in order.
 	writing atomic.Bool

@@ -13,8 +13,8 @@ import (
 )
 
 type diffOptions struct {
-	format string
-	jobs   int64
+	format        string
+	jobs, maxRate int64
 }
 
 func newDiffCommand(a *app) *cobra.Command {
@@ -37,6 +37,7 @@ does not diverge. Exit code 1 means that they diverge, or that one is damaged.`,
 	}
 	addFormatFlag(cmd, &o.format)
 	addJobsFlag(cmd, &o.jobs)
+	addMaxRateFlag(cmd, &o.maxRate)
 	return cmd
 }
 
@@ -47,6 +48,7 @@ func (a *app) diff(cmd *cobra.Command, o *diffOptions, paths []string) error {
 	if paths[0] == "-" && paths[1] == "-" {
 		return errors.New("only one side can be read from stdin")
 	}
+	a.limitReads(o.maxRate)
 	var sources []replica.Source
 	var dirs []*logdir.Dir
 	for _, path := range paths {

@@ -37,7 +37,6 @@ type dumpLogOptions struct {
 	source source
 	files  []string
 	format string
-	jobs   int64
 }
 
 func newDumpLogCommand(a *app) *cobra.Command {
@@ -65,8 +64,7 @@ A search prints the records that match, with their keys and values.`,
 	o.addKafkaFlags(cmd.Flags())
 	o.addSearchFlags(cmd.Flags())
 	addMaxBatchFlag(cmd, &o.MaxBatchBytes)
-	addJobsFlag(cmd, &o.jobs)
-	o.source.addFlags(cmd)
+	o.source.addReadFlags(cmd)
 	return cmd
 }
 
@@ -115,12 +113,13 @@ func (a *app) dumpLog(cmd *cobra.Command, o *dumpLogOptions, paths []string) err
 		return fmt.Errorf("no PATH or --files given (see '%s --help')", cmd.CommandPath())
 	}
 	o.imply(cmd.Flags())
-	o.Escape, o.Workers, o.AllowEmpty = a.terminal, workers(o.jobs), o.source.allowEmpty
+	o.Escape, o.Workers, o.AllowEmpty = a.terminal, workers(o.source.jobs), o.source.allowEmpty
 	for i, millis := range []*int64{o.Search.FromTime, o.Search.ToTime} {
 		if millis != nil {
 			a.warn("%s is %s (%d)", [...]string{"--from-time", "--to-time"}[i], text.Time(*millis), *millis)
 		}
 	}
+	a.limitReads(o.source.maxRate)
 	return dump.Files(a.stdout, a.files(), paths, o.Options, dumpReporter{a})
 }
 

@@ -23,7 +23,7 @@ type groupsOptions struct {
 	groups            []string
 	offsetsPartitions int64
 	format            string
-	jobs, maxBatch    int64
+	maxBatch          int64
 }
 
 func newGroupsCommand(a *app) *cobra.Command {
@@ -45,7 +45,6 @@ topic,partition,offset with one --group, and otherwise group,topic,partition,off
 	cmd.Flags().Var(decimalFlag(&o.offsetsPartitions).positive(), "offsets-partitions",
 		"the cluster's offsets.topic.num.partitions (default: worked out from the files)")
 	addFormatFlag(cmd, &o.format, formatCSV)
-	addJobsFlag(cmd, &o.jobs)
 	addMaxBatchFlag(cmd, &o.maxBatch)
 	return cmd
 }

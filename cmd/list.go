@@ -14,8 +14,8 @@ import (
 
 type listOptions struct {
 	source
-	format         string
-	jobs, maxBatch int64
+	format   string
+	maxBatch int64
 }
 
 func newListCommand(a *app) *cobra.Command {
@@ -35,7 +35,6 @@ for that. Times and epochs are those of the first and the last batch.`,
 	}
 	o.addFlags(cmd)
 	addFormatFlag(cmd, &o.format)
-	addJobsFlag(cmd, &o.jobs)
 	addMaxBatchFlag(cmd, &o.maxBatch)
 	return cmd
 }

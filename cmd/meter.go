@@ -1,11 +1,17 @@
 package cmd
 
 import (
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/time/rate"
+
 	"kafsck/format/logdir"
+	"kafsck/format/text"
 )
 
-// meteredFS moves the progress bar with every read, and fails reads once the
-// command has been interrupted.
+// meteredFS moves the progress bar with every read, keeps to --max-rate, and
+// fails reads once the command has been interrupted.
 type meteredFS struct {
 	logdir.Disk
 	app *app
@@ -33,5 +39,27 @@ func (f meteredFile) ReadAt(p []byte, at int64) (int, error) {
 	}
 	n, err := f.File.ReadAt(p, at)
 	f.app.progress.read.Add(int64(n))
+	if limiter := f.app.limiter; limiter != nil {
+		for owed := n; owed > 0; owed -= limiter.Burst() {
+			if err := limiter.WaitN(f.app.ctx, min(owed, limiter.Burst())); err != nil {
+				return 0, err
+			}
+		}
+	}
 	return n, err
+}
+
+func addMaxRateFlag(cmd *cobra.Command, perSecond *int64) {
+	flag := number{perSecond, "SIZE", func(s string) (int64, error) {
+		return text.ParseSize(strings.TrimSuffix(strings.TrimSpace(s), "/s"))
+	}}
+	cmd.Flags().Var(flag.positive(), "max-rate", "read at most this much a second, such as 50MiB (default: no limit)")
+}
+
+// limitReads holds all workers together to a rate, unless that is 0. A tenth of
+// a second can be saved up, which makes good the sleeps that last too long.
+func (a *app) limitReads(perSecond int64) {
+	if perSecond > 0 {
+		a.limiter = rate.NewLimiter(rate.Limit(perSecond), int(min(max(perSecond/10, 64<<10), 1<<30)))
+	}
 }

@@ -26,6 +26,9 @@ func Main(args []string) int {
 	return a.run(args[1:])
 }
 
+// buildCommands are those that only a build tag adds.
+var buildCommands []*cobra.Command
+
 func newRoot(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "kafsck",
@@ -40,6 +43,7 @@ Exit codes: 0 nothing wrong, 1 damage, 2 could not do the job,
 		Example: `  kafsck verify /var/lib/kafka
   kafsck repair /var/lib/kafka
   kafsck locate /var/lib/kafka/orders-0 --offset 1234`,
+		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -47,6 +51,8 @@ Exit codes: 0 nothing wrong, 1 damage, 2 could not do the job,
 			return errors.New("no command given")
 		},
 	}
+	root.Flags().Bool("version", false, "print the version and the commit of this build")
+	root.AddCommand(buildCommands...)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())
 	})

@@ -4,19 +4,21 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"kafsck/format/text"
 	"kafsck/verify"
 )
 
 type verifyOptions struct {
 	source
-	format      string
-	deep, quick bool
-	failOn      failOn
-	jobs        int64
-	maxBatch    int64
+	format        string
+	deep, quick   bool
+	failOn        failOn
+	modifiedSince int64
+	maxBatch      int64
 }
 
 func newVerifyCommand(a *app) *cobra.Command {
@@ -29,27 +31,34 @@ next start will bring. It changes and locks nothing, so it can run beside a brok
 		Example: `  kafsck verify /var/lib/kafka
   kafsck verify --deep /var/lib/kafka/orders-0
   kafsck verify --quick --fail-on loses-data,refuses-start /var/lib/kafka
+  kafsck verify --config /etc/kafka/server.properties --max-rate 50MiB --modified-since 24h
   kafsck verify --format json /var/lib/kafka | jq 'select(.severity == "error")'`,
 		RunE: func(cmd *cobra.Command, paths []string) error { return a.verify(cmd, &o, paths) },
 	}
 	o.addFlags(cmd)
-	addFormatFlag(cmd, &o.format)
-	addJobsFlag(cmd, &o.jobs)
+	addFormatFlag(cmd, &o.format, formatPrometheus)
 	addMaxBatchFlag(cmd, &o.maxBatch)
 	cmd.Flags().BoolVar(&o.deep, "deep", false, "also decode every record")
 	cmd.Flags().BoolVar(&o.quick, "quick", false, "read only what the next start will read, and the ends of the other segments")
+	cmd.Flags().Var(sinceFlag(&o.modifiedSince), "modified-since", "skip the segments last written before this: an age such as 24h or 7d, or a time")
 	cmd.Flags().Var(&o.failOn, "fail-on", "exit 1 only for these: error, or outcomes of the next start ("+strings.Join(outcomeWords(), ", ")+")")
 	cmd.MarkFlagsMutuallyExclusive("deep", "quick")
 	return cmd
 }
 
 func (a *app) verify(cmd *cobra.Command, o *verifyOptions, paths []string) error {
+	began := time.Now()
 	dirs, err := a.resolve(cmd, &o.source, paths)
-	if err != nil {
+	if err != nil && o.format == formatText {
 		return err
 	}
+	a.fail(err) // a script still gets its summary or its metrics, which say that the run failed
+	options := o.fill(verify.Options{Deep: o.deep, Quick: o.quick, MaxBatchBytes: o.maxBatch})
+	if o.modifiedSince != 0 {
+		options.ModifiedSince = time.UnixMilli(o.modifiedSince)
+	}
 	a.progress.start("verify", dirs)
-	report := verify.Run(dirs, verify.Options{Deep: o.deep, Quick: o.quick, Jobs: workers(o.jobs), MaxBatchBytes: o.maxBatch})
+	report := verify.Run(dirs, options)
 	a.progress.stop()
 	for _, err := range report.Failures {
 		a.fail(err)
@@ -57,14 +66,21 @@ func (a *app) verify(cmd *cobra.Command, o *verifyOptions, paths []string) error
 	if slices.ContainsFunc(report.Findings, o.failOn.matches) {
 		a.damaged()
 	}
-	if o.format == formatJSON {
+	switch o.format {
+	case formatJSON:
 		a.printFindingsJSON(report.Findings)
 		a.printJSON(a.verifySummary(report, o))
-		return nil
+	case formatPrometheus:
+		a.printMetrics(report, dirs, o.scope(), time.Since(began))
+	default:
+		a.printFindings(report.Findings)
+		a.printVerdict(report, dirs, o, paths)
 	}
-	a.printFindings(report.Findings)
-	a.printVerdict(report, dirs, o, paths)
 	return nil
+}
+
+func sinceFlag(millis *int64) number {
+	return number{millis, "AGE|TIME", func(s string) (int64, error) { return text.ParseSince(s, time.Now()) }}
 }
 
 // failOn is the words of --fail-on. Without any, every error and warning counts.

@@ -16,8 +16,8 @@ func (a *app) printVerdict(report *verify.Report, dirs []*logdir.Dir, o *verifyO
 	switch {
 	case o.quick:
 		a.printf("With --quick, only the ends of %s were read; damage inside them is not seen.", text.Count(report.Skipped, "other segment"))
-	case report.Skipped > 0:
-		a.printf("%s skipped.", text.Count(report.Skipped, "older segment"))
+	case o.modifiedSince != 0:
+		a.printf("Skipped %s last written before %s.", text.Count(report.Skipped, "segment"), text.Time(o.modifiedSince))
 	case !o.deep:
 		a.printf("Records were not decoded; --deep does that.")
 	}
@@ -112,8 +112,14 @@ func nextCommand(findings []*verify.Finding, o *verifyOptions, paths []string) s
 }
 
 // commandLine is a kafsck command on the same files as this one, ready to paste.
-func commandLine(verb string, _ *source, paths []string) string {
+func commandLine(verb string, s *source, paths []string) string {
 	words := []string{"kafsck", verb}
+	if s.config != "" {
+		words = append(words, "--config", text.QuotePath(s.config))
+	}
+	if s.allowEmpty {
+		words = append(words, "--allow-empty")
+	}
 	for _, path := range paths {
 		words = append(words, text.QuotePath(path))
 	}

@@ -74,3 +74,26 @@ func ParseTime(s string) (millis int64, err error) {
 	}
 	return 0, fmt.Errorf("%q is not a time: write epoch milliseconds, 2026-01-02, 2026-01-02T15:04:05+01:00 or 2026-01-02 15:04:05,123", s)
 }
+
+var age = regexp.MustCompile(`^(?:([0-9]{1,4}(?:\.[0-9]+)?)d)?((?:[0-9.]+[hms])*)$`)
+
+// ParseSince reads a moment in the past: an age such as 24h, 7d or 1d12h, or what ParseTime reads.
+func ParseSince(s string, now time.Time) (millis int64, err error) {
+	// Read as epoch milliseconds, a count of hours or of epoch seconds would fall before 1974.
+	if n, err := ParseNumber(s); err == nil && n < 1e11 {
+		return 0, fmt.Errorf("%q has no unit: write an age such as 24h or 7d, or a time such as 2026-01-02", s)
+	}
+	if parts := age.FindStringSubmatch(strings.ToLower(strings.ReplaceAll(trim(s), " ", ""))); parts != nil && parts[0] != "" {
+		days, _ := strconv.ParseFloat(parts[1], 64) // 0 if there are none
+		if rest, err := time.ParseDuration("0s" + parts[2]); err == nil {
+			return max(now.Add(-rest).UnixMilli()-int64(days*24*60*60*1000), 1), nil
+		}
+	}
+	if millis, err = ParseTime(s); err != nil {
+		return 0, fmt.Errorf("%w; an age is written 24h or 7d", err)
+	}
+	if millis > now.UnixMilli() {
+		return 0, fmt.Errorf("%q is %s, which is in the future", s, Time(millis))
+	}
+	return millis, nil
+}
