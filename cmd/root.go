@@ -62,6 +62,7 @@ Exit codes: 0 nothing wrong, 1 damage, 2 could not do the job,
 		newLocateCommand(a),
 		newListCommand(a),
 		newVerifyCommand(a),
+		newRebuildCommand(a),
 		newDiffCommand(a),
 		newGroupsCommand(a),
 	)

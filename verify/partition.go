@@ -1,11 +1,13 @@
 package verify
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
 	"github.com/sourcegraph/conc/stream"
 
+	"kafsck/format/batch"
 	"kafsck/format/logdir"
 )
 
@@ -56,6 +58,7 @@ func (p *partition) active() *scanned { return p.segments[len(p.segments)-1] }
 func (p *partition) schedule(tasks *stream.Stream) {
 	listing, err := p.partition.List()
 	if p.fail(err); listing == nil {
+		p.log.Unread = true
 		return
 	}
 	p.listing = listing
@@ -106,6 +109,7 @@ func (p *partition) fold(i int) {
 	case len(s.errs) == 0 && (p.Quick || !p.ModifiedSince.IsZero()):
 		p.skipped++
 	}
+	p.log.Transactional = p.log.Transactional || s.events.open != nil
 	p.foldTransactions(i)
 }
 
@@ -122,6 +126,7 @@ func (p *partition) finish() {
 		p.checkOnlyCopies()
 	}
 	p.forecast()
+	p.log.Unread = slices.ContainsFunc(p.errs, func(err error) bool { return !errors.Is(err, batch.ErrTooLarge) })
 	slices.SortStableFunc(p.all, func(a, b *Finding) int { return strings.Compare(a.Path, b.Path) })
 	for _, f := range p.all {
 		f.segment = nil
@@ -138,10 +143,10 @@ func (p *partition) summarise() {
 	if p.active().extent != unread {
 		p.log.EndOffset = p.active().lastOffset + 1
 	}
-	p.log.RecoveryPoint = p.active().Base
-	if at := slices.IndexFunc(p.segments, func(s *scanned) bool { return len(s.stretches) > 0 }); at >= 0 {
-		p.log.RecoveryPoint = p.segments[at].Base
+	for _, s := range p.segments {
+		p.log.Segments = append(p.log.Segments, s.Segment)
 	}
+	p.log.Compacted = p.checkpointed(logdir.CleanerFile) > 0 || strings.Contains(p.setting("cleanup.policy"), "compact")
 }
 
 // setting is a topic's setting from the metadata log, or "".

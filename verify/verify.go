@@ -71,9 +71,13 @@ type Log struct {
 	Partition *logdir.Partition
 	// EndOffset follows the last good batch. It is -1 if the active segment was not read.
 	EndOffset int64
-	// RecoveryPoint is the highest that is safe: the active segment's base, or
-	// that of the first damaged one.
-	RecoveryPoint int64
+	// Segments are those that the broker will have, once it has settled leftovers.
+	Segments []logdir.Segment
+	// Unread is set where an I/O error kept some of the partition from being read.
+	Unread bool
+	// Transactional is set where a batch belongs to a transaction, and Compacted
+	// where the cleaner is known to work on the partition.
+	Transactional, Compacted bool
 	// StartOffset is the log start, where the epochs show it to lie inside a segment, or else 0.
 	StartOffset int64
 	// Acknowledged is the highest log end that the checkpoints name.

@@ -24,6 +24,8 @@ type Stamp struct {
 	Timestamp     int64
 	ProducerID    int64
 	ProducerEpoch int16
+	// Transactional makes an empty batch a part of the producer's open transaction.
+	Transactional bool
 }
 
 // NewEmpty makes a batch without records that occupies the offsets from first
@@ -32,6 +34,9 @@ func NewEmpty(first, last int64, sequence int32, stamp Stamp) Batch {
 	b := newHeader(first, sequence, stamp)
 	be.PutUint32(b[lastDeltaAt:], uint32(last-first))
 	be.PutUint64(b[baseTimeAt:], ^uint64(0))
+	if stamp.Transactional {
+		b[attributesAt+1] = transactionalFlag
+	}
 	return b.sealed()
 }
 

@@ -1,0 +1,218 @@
+package rebuild
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"kafsck/format/logdir"
+	"kafsck/verify"
+)
+
+// IndexOptions are the options of Indexes.
+type IndexOptions struct {
+	// Read says how the directories are read. Its OnIndex is not used.
+	Read verify.Options
+	// All also rewrites the sound indexes that differ from what recovery would write.
+	All    bool
+	DryRun bool
+	// OnRewrite is told of each file once it is in place, or would be.
+	OnRewrite func(Rewrite)
+
+	disk disk
+}
+
+// Rewrite is one index file.
+type Rewrite struct {
+	Partition *logdir.Partition
+	Path      string
+	// Reason is "" for a sound index.
+	Reason verify.Code
+	// Removed is set for a .txnindex of a segment in which nothing was aborted.
+	Removed bool
+	Size    int64
+	// Interval and IntervalFrom are as in verify.Index.
+	Interval     int64
+	IntervalFrom string
+}
+
+// Result is how a command that writes ended.
+type Result struct {
+	// Left is the state of the files at the end, with everything that failed.
+	Left *verify.Report
+	// OwnersLost counts the files that were written without their proper owner.
+	OwnersLost int
+}
+
+// Indexes rewrites the indexes that are missing, unsound or left untrimmed by a
+// crash, byte for byte as Kafka's recovery would. It never changes a .log.
+func Indexes(ctx context.Context, dirs []*logdir.Dir, options IndexOptions) (*Result, error) {
+	r := &indexRun{IndexOptions: options, writer: newWriter(ctx, options.disk), done: map[string]bool{}, touched: map[string]bool{}}
+	homes := homesOf(dirs, !options.DryRun)
+	if !options.DryRun {
+		unlock, err := r.lockAll(homes)
+		if err != nil {
+			return nil, err
+		}
+		defer unlock()
+		if at := slices.IndexFunc(homes, func(h home) bool { return present(h.unfinishedPath()) }); at >= 0 {
+			return nil, fmt.Errorf("%s: a repair or an undo was interrupted here; run that command again first", homes[at].path)
+		}
+	}
+	read := options.Read
+	read.OnIndex = r.take
+	report := verify.Run(dirsOf(homes), read)
+	r.placeStaged()
+	if !options.DryRun {
+		r.update(report, homes)
+	}
+	report.Failures = append(report.Failures, r.failures...)
+	return &Result{Left: report, OwnersLost: r.ownersLost}, nil
+}
+
+type indexRun struct {
+	IndexOptions
+	*writer
+	staged        []stagedIndex // of one partition
+	done, touched map[string]bool
+	failures      []error
+}
+
+type stagedIndex struct {
+	Rewrite
+	kind logdir.Kind
+	temp string
+}
+
+func (r *indexRun) take(built verify.Index) {
+	if len(r.staged) > 0 && r.staged[0].Partition != built.Partition {
+		r.placeStaged()
+	}
+	if built.Reason == "" && !r.All {
+		return
+	}
+	fsys, path := built.Partition.Dir.FS, built.Partition.File(built.Name)
+	s := stagedIndex{kind: built.Name.Kind, Rewrite: Rewrite{
+		Partition: built.Partition, Path: path, Reason: built.Reason, Size: int64(len(built.Content)),
+		Removed: standsForNoFile(built), Interval: built.Interval, IntervalFrom: built.IntervalFrom,
+	}}
+	same, err := alreadyOnDisk(fsys, built)
+	if err == nil && !same && !s.Removed && !r.DryRun {
+		var like attributes
+		if like, err = inheritedBy(fsys, path); err == nil {
+			s.temp, err = r.stage(path, like, bytes.NewReader(built.Content))
+		}
+	}
+	if err != nil {
+		r.failures = append(r.failures, err)
+	} else if !same {
+		r.staged = append(r.staged, s)
+	}
+}
+
+func standsForNoFile(built verify.Index) bool {
+	return built.Name.Kind == logdir.TxnIndex && len(built.Content) == 0
+}
+
+func alreadyOnDisk(fsys logdir.FS, built verify.Index) (bool, error) {
+	path := built.Partition.File(built.Name)
+	info, err := fsys.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return standsForNoFile(built), nil
+	}
+	if err != nil || info.Size() != int64(len(built.Content)) {
+		return false, err
+	}
+	stored, err := logdir.ReadFile(fsys, path)
+	return bytes.Equal(stored, built.Content), err
+}
+
+// placeStaged puts each .index in last. While that is missing, a broker that
+// starts after a crash of ours rebuilds all three itself.
+func (r *indexRun) placeStaged() {
+	failed := len(r.failures)
+	for _, offsets := range []bool{false, true} {
+		var placed []Rewrite
+		for _, s := range r.staged {
+			if (s.kind == logdir.OffsetIndex) == offsets && r.placeOne(s, offsets && len(r.failures) > failed) {
+				placed = append(placed, s.Rewrite)
+			}
+		}
+		if len(placed) > 0 && !r.DryRun {
+			r.fail(r.writer.disk.syncFolder(placed[0].Partition.Path))
+		}
+		for _, rewrite := range placed {
+			r.done[rewrite.Path], r.touched[rewrite.Partition.Path] = true, true
+			if r.OnRewrite != nil {
+				r.OnRewrite(rewrite)
+			}
+		}
+	}
+	r.staged = r.staged[:0]
+}
+
+func (r *indexRun) placeOne(s stagedIndex, abandon bool) bool {
+	switch {
+	case r.DryRun:
+		return true
+	case abandon:
+		r.fail(r.delete(s.temp))
+		return false
+	case s.Removed:
+		return !r.fail(r.writer.disk.remove(s.Path))
+	}
+	return !r.fail(r.place(s.temp, s.Path))
+}
+
+func (r *indexRun) fail(err error) bool {
+	if err != nil {
+		r.failures = append(r.failures, err)
+	}
+	return err != nil
+}
+
+// update takes the rebuilt files out of the report. Where damage is left beside
+// them, the partition is read again, since its forecast rests on its indexes.
+func (r *indexRun) update(report *verify.Report, homes []home) {
+	report.Findings = slices.DeleteFunc(report.Findings, func(f *verify.Finding) bool { return r.done[f.Path] && f.Code != verify.NotWritable })
+	stale := map[string]bool{}
+	for _, f := range report.Findings {
+		if f.Partition != nil && r.touched[f.Partition.Path] && (f.Severity != verify.Note || r.ownersLost > 0) {
+			stale[f.Partition.Path] = true
+		}
+	}
+	for _, h := range homes {
+		refresh(report, h.dir, h.dir.FS, r.Read, stale, false)
+	}
+}
+
+// refresh replaces a report's findings for some partitions of a directory, by
+// their paths, and if wanted for its own files, with those of a new reading.
+func refresh(report *verify.Report, d *logdir.Dir, fsys logdir.FS, read verify.Options, partitions map[string]bool, own bool) {
+	selected := slices.DeleteFunc(slices.Clone(d.Partitions), func(p *logdir.Partition) bool { return !partitions[p.Path] })
+	if len(selected) == 0 && !own {
+		return
+	}
+	again := verify.Run([]*logdir.Dir{narrowed(d, fsys, d.Whole, selected...)}, read)
+	renewed := func(f *verify.Finding) bool {
+		if f.Partition == nil {
+			return own && f.Dir.Path == d.Path
+		}
+		// It takes two directories to see a duplicate.
+		return partitions[f.Partition.Path] && f.Dir.Path == d.Path && f.Code != verify.DuplicatePartition
+	}
+	report.Findings = slices.DeleteFunc(report.Findings, renewed)
+	for _, f := range again.Findings {
+		if renewed(f) {
+			report.Findings = append(report.Findings, f)
+		}
+	}
+	for _, err := range again.Failures {
+		if !slices.ContainsFunc(report.Failures, func(known error) bool { return known.Error() == err.Error() }) {
+			report.Failures = append(report.Failures, err)
+		}
+	}
+}

@@ -1,0 +1,99 @@
+package rebuild
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"kafsck/format/logdir"
+)
+
+// lock takes the broker's own lock, so that none can start meanwhile. A folder
+// that is no broker's gets no lock file, and is locked only against other kafscks.
+func lock(folder string, bare bool) (release func(), err error) {
+	if bare {
+		return lockFolder(folder)
+	}
+	path := filepath.Join(folder, logdir.LockFile)
+	file, created, err := openLockFile(path)
+	if err != nil {
+		return nil, err
+	}
+	// Unlike F_SETLK, this lock outlasts the closing of other descriptors of the file.
+	err = unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})
+	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES) || err == nil && unlinked(file) {
+		return nil, errors.Join(ErrLocked, file.Close())
+	}
+	release = func() {
+		if created {
+			_ = os.Remove(path) // one that stays is harmless
+		}
+		_ = file.Close()
+	}
+	if err != nil {
+		release()
+		return nil, fmt.Errorf("this file system does not show whether a broker holds %s, so nothing is written: %w", logdir.LockFile, err)
+	}
+	giveToFolderOwner(file, folder, created)
+	return release, nil
+}
+
+func openLockFile(path string) (file *os.File, created bool, err error) {
+	const flags = os.O_RDWR | unix.O_NONBLOCK | unix.O_NOFOLLOW
+	if file, err = os.OpenFile(path, flags|os.O_CREATE|os.O_EXCL, 0o644); err == nil {
+		return file, true, nil
+	}
+	if errors.Is(err, fs.ErrExist) {
+		file, err = os.OpenFile(path, flags, 0)
+	}
+	if err != nil && (logdir.Disk{}).Locked(path) {
+		err = ErrLocked
+	}
+	return file, false, err
+}
+
+// unlinked reports a lock file that its last holder removed while we were opening it.
+func unlinked(file *os.File) bool {
+	held, err := file.Stat()
+	named, err2 := os.Stat(file.Name())
+	return err != nil || err2 != nil || !os.SameFile(held, named)
+}
+
+// giveToFolderOwner is for the case that we are killed: a lock file that is left
+// to root stops a broker. It also mends one that a killed run left so.
+func giveToFolderOwner(file *os.File, folder string, created bool) {
+	info, err := os.Stat(folder)
+	own, err2 := file.Stat()
+	if err != nil || err2 != nil {
+		return
+	}
+	if like := attributesOf(info); created || attributesOf(own).UID == 0 && like.UID != 0 && own.Size() == 0 {
+		if file.Chown(like.UID, like.GID) != nil {
+			_ = file.Chown(-1, like.GID) // the best that a plain user can do
+		}
+		_ = file.Chmod(like.Mode & 0o664)
+	}
+}
+
+func lockFolder(folder string) (release func(), err error) {
+	file, err := os.Open(folder)
+	if err != nil {
+		return nil, err
+	}
+	// Other errors mean a file system without such locks, and no broker is here to fear.
+	if errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
+		return nil, errors.Join(ErrLocked, file.Close())
+	}
+	return func() { _ = file.Close() }, nil
+}
+
+// device tells file systems apart.
+func device(path string) uint64 {
+	var stat unix.Stat_t
+	_ = unix.Stat(path, &stat) // paths that cannot be read count as one, which asks for more space
+	return stat.Dev
+}
