@@ -64,13 +64,13 @@ func (p *Printer) Entry(l *Layout, values ...int64) {
 }
 
 func (p *Printer) textEntryField(c Column, value int64) {
-	out := append(append(p.Out, c.Name...), ": "...)
+	p.Out = append(append(p.Out, c.Name...), ": "...)
 	if c.Optional {
-		out = appendOptional(out, value, value >= 0)
+		p.Out = appendOptional(p.Out, value, value >= 0)
 	} else {
-		out = appendField(out, "", value)
+		p.Out = appendField(p.Out, "", value)
 	}
-	p.Out = append(out, ' ')
+	p.Out = append(p.Out, ' ')
 }
 
 func (p *Printer) endRow() {
