@@ -19,7 +19,6 @@ type rebuildOptions struct {
 	format      string
 	all, dryRun bool
 	interval    intervalFlag
-	jobs        int64
 }
 
 func newRebuildCommand(a *app) *cobra.Command {
@@ -37,7 +36,6 @@ on both sides and exits 1. It refuses while a broker holds the directory.`,
 	}
 	o.addFlags(cmd)
 	addFormatFlag(cmd, &o.format)
-	addJobsFlag(cmd, &o.jobs)
 	o.interval.add(cmd)
 	cmd.Flags().BoolVar(&o.all, "all", false, "also rewrite sound indexes that differ from what recovery would write")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "say what would be rewritten, and change nothing")
@@ -55,7 +53,7 @@ func (a *app) rebuild(cmd *cobra.Command, o *rebuildOptions, paths []string) err
 	a.progress.start("rebuild", dirs)
 	var rewrites []rebuild.Rewrite
 	result, err := rebuild.Indexes(a.ctx, dirs, rebuild.IndexOptions{
-		Read: verify.Options{Jobs: workers(o.jobs), IndexInterval: o.interval.value(cmd)},
+		Read: o.fill(verify.Options{IndexInterval: o.interval.value(cmd)}),
 		All:  o.all, DryRun: o.dryRun,
 		OnRewrite: func(r rebuild.Rewrite) { rewrites = append(rewrites, r) },
 	})
