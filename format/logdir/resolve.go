@@ -77,7 +77,8 @@ func (r *resolver) addFile(path string, info fs.FileInfo) error {
 	}
 	// A link is followed, unless it is how a partition holds this file.
 	name, ok := ParseName(filepath.Base(path))
-	if _, _, _, inPartition := parseFolder(filepath.Base(realPath(filepath.Dir(path)))); !ok || !inPartition {
+	_, folder := r.placeOf(filepath.Dir(path))
+	if _, _, _, inPartition := parseFolder(folder); !ok || !inPartition {
 		if target, err := filepath.EvalSymlinks(path); err == nil {
 			if targetName, numbered := ParseName(filepath.Base(target)); numbered {
 				path, name, ok = target, targetName, true
@@ -93,17 +94,26 @@ func (r *resolver) addFile(path string, info fs.FileInfo) error {
 	return nil
 }
 
-// partitionAt finds the folder's log directory: the one that it is linked into,
-// or else the one that it really lies in.
 func (r *resolver) partitionAt(path string) (p *Partition, added bool) {
-	parent, name := filepath.Dir(path), filepath.Base(path)
-	if !r.isLogDirOf(parent, name) {
-		resolved := realPath(path)
-		if name = filepath.Base(resolved); realPath(parent) != filepath.Dir(resolved) {
-			parent = filepath.Dir(resolved)
-		}
-	}
+	parent, name := r.placeOf(path)
 	return r.partition(r.dir(parent, !r.isLogDirOf(parent, name)), path, name)
+}
+
+// placeOf finds a folder's log directory: the one that it is linked into, or
+// else the one that it really lies in. For ".", the shell's $PWD knows of the link.
+func (r *resolver) placeOf(path string) (parent, name string) {
+	parent, name = filepath.Dir(path), filepath.Base(path)
+	if r.isLogDirOf(parent, name) {
+		return parent, name
+	}
+	resolved := realPath(path)
+	if abs, err := filepath.Abs(path); err == nil && realPath(abs) == resolved && r.isLogDirOf(filepath.Dir(abs), filepath.Base(abs)) {
+		return filepath.Dir(abs), filepath.Base(abs)
+	}
+	if realPath(parent) != filepath.Dir(resolved) {
+		parent = filepath.Dir(resolved)
+	}
+	return parent, filepath.Base(resolved)
 }
 
 func (r *resolver) isLogDirOf(parent, name string) bool {
