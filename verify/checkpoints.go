@@ -53,7 +53,8 @@ func (d *directory) checkCheckpointsExist() {
 	}
 	// The log start file came with leader epochs, in 0.11.
 	hasEpochs := func(p *partition) bool { return len(p.epochs.stored) > 0 }
-	if info, err := d.dir.FS.Stat(d.dir.File(logdir.LogStartFile)); (err != nil || info.Size() == 0) && slices.ContainsFunc(d.partitions, hasEpochs) {
+	info, err := d.dir.FS.Stat(d.dir.File(logdir.LogStartFile))
+	if (err != nil || info.Size() == 0) && !d.checkpoints[logdir.LogStartFile].rejected && slices.ContainsFunc(d.partitions, hasEpochs) {
 		d.add(CheckpointMissing, d.dir.File(logdir.LogStartFile), "the file is missing or empty, though a clean stop writes it; deleted records may come back")
 	}
 }
