@@ -83,6 +83,9 @@ func ParseSince(s string, now time.Time) (millis int64, err error) {
 	if n, err := ParseNumber(s); err == nil && n < 1e11 {
 		return 0, fmt.Errorf("%q has no unit: write an age such as 24h or 7d, or a time such as 2026-01-02", s)
 	}
+	if strings.HasSuffix(trim(s), "M") {
+		return 0, fmt.Errorf("%q is ambiguous: write minutes as 30m, and months in days, as 30d", s)
+	}
 	if parts := age.FindStringSubmatch(strings.ToLower(strings.ReplaceAll(trim(s), " ", ""))); parts != nil && parts[0] != "" {
 		days, _ := strconv.ParseFloat(parts[1], 64) // 0 if there are none
 		if rest, err := time.ParseDuration("0s" + parts[2]); err == nil {
