@@ -88,5 +88,9 @@ func openListing(path string) (*os.File, error) {
 	if _, numbered := logdir.ParseName(filepath.Base(path)); numbered {
 		return nil, fmt.Errorf("%s: is one file of a partition, and diff compares whole ones: give its folder", path)
 	}
+	info, err := os.Stat(path)
+	if _, noMeta := os.Stat(filepath.Join(filepath.Dir(path), logdir.MetaFile)); err == nil && noMeta == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s: is a FIFO or a device in a log directory, not a partition's folder", path)
+	}
 	return os.Open(path)
 }

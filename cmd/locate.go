@@ -179,13 +179,15 @@ func (l *locator) answerStdin(kind string) error {
 		if strings.Contains(line, "\x00") {
 			return fmt.Errorf("stdin, line %d: holds zero bytes, as UTF-16 does: save the list as UTF-8", number)
 		}
-		if line == "" {
-			continue
-		}
-		if q, err := parseQuestion(kind, line); err != nil {
-			l.fail(fmt.Errorf("stdin, line %d: %w", number, err))
-		} else {
-			l.fail(l.answer(q))
+		for asked := range strings.SplitSeq(line, "\r") { // some spreadsheets end their lines so
+			if strings.TrimSpace(asked) == "" {
+				continue
+			}
+			if q, err := parseQuestion(kind, asked); err != nil {
+				l.fail(fmt.Errorf("stdin, line %d: %w", number, err))
+			} else {
+				l.fail(l.answer(q))
+			}
 		}
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {

@@ -3,10 +3,13 @@ package cmd
 import (
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/term"
 
 	"kafsck/format/logdir"
 	"kafsck/format/text"
@@ -21,15 +24,19 @@ type progress struct {
 	mu    sync.Mutex
 	done  chan struct{}
 	drawn bool
+	// midLine is set while other output has left a line open, which the bar would overwrite.
+	midLine bool
 }
 
 const progressTick = 300 * time.Millisecond
 
 func newProgress(stderr io.Writer) *progress { return &progress{out: stderr} }
 
+func (p *progress) shows() bool { return isTerminal(p.out) && os.Getenv("TERM") != "dumb" }
+
 // start shows the bytes read from now on against the size of the directories' logs.
 func (p *progress) start(label string, dirs []*logdir.Dir) {
-	if !isTerminal(p.out) {
+	if !p.shows() {
 		return
 	}
 	// A copy, since listing a partition is not safe beside the command's own listing.
@@ -42,7 +49,7 @@ func (p *progress) start(label string, dirs []*logdir.Dir) {
 
 // startSized calls total only once the work has proved to be long.
 func (p *progress) startSized(label string, total func() int64) {
-	if p.stop(); !isTerminal(p.out) {
+	if p.stop(); !p.shows() {
 		return
 	}
 	done, began := make(chan struct{}), time.Now()
@@ -74,10 +81,20 @@ func progressLine(label string, read, total int64, took time.Duration) string {
 func (p *progress) draw(run chan struct{}, line string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.done == run {
-		fmt.Fprint(p.out, "\r", line, "\x1b[K")
+	if p.done == run && !p.midLine {
+		fmt.Fprint(p.out, "\r", p.clip(line), "\x1b[K")
 		p.drawn = true
 	}
+}
+
+// clip keeps a line from wrapping, after which it could not be erased.
+func (p *progress) clip(line string) string {
+	if file, ok := p.out.(*os.File); ok {
+		if columns, _, err := term.GetSize(int(file.Fd())); err == nil && columns > 0 {
+			return line[:min(len(line), columns-1)]
+		}
+	}
+	return line
 }
 
 func (p *progress) stop() {
@@ -109,6 +126,9 @@ func (c clearingWriter) Write(data []byte) (int, error) {
 	c.progress.mu.Lock()
 	defer c.progress.mu.Unlock()
 	c.progress.erase()
+	if len(data) > 0 {
+		c.progress.midLine = data[len(data)-1] != '\n'
+	}
 	return c.w.Write(data)
 }
 

@@ -46,10 +46,8 @@ Exit codes: 0 nothing wrong, 1 damage, 2 could not do the job,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			fmt.Fprint(a.stderr, cmd.UsageString())
-			return errors.New("no command given")
-		},
+		Args:          knownCommand,
+		RunE:          a.demandCommand,
 	}
 	root.Flags().Bool("version", false, "print the version and the commit of this build")
 	root.AddCommand(buildCommands...)
@@ -66,14 +64,44 @@ Exit codes: 0 nothing wrong, 1 damage, 2 could not do the job,
 		newDiffCommand(a),
 		newGroupsCommand(a),
 	)
+	root.SetOut(a.stdout) // the completion command keeps the writer that it finds
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() { // left alone, cobra's own commands exit 0 on a mistyped name
+		case "help":
+			cmd.Args = func(_ *cobra.Command, args []string) error {
+				found, rest, _ := root.Find(args)
+				return knownCommand(found, rest)
+			}
+		case "completion":
+			cmd.Args, cmd.RunE = knownCommand, a.demandCommand
+		}
+	}
 	return root
+}
+
+// knownCommand refuses the words that are left once cobra has found a command.
+func knownCommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	cmd.SuggestionsMinimumDistance = 2
+	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+		return fmt.Errorf("unknown command %q: did you mean %s? (see '%s --help')", args[0], strings.Join(near, " or "), cmd.CommandPath())
+	}
+	return fmt.Errorf("unknown command %q (see '%s --help')", args[0], cmd.CommandPath())
+}
+
+func (a *app) demandCommand(cmd *cobra.Command, _ []string) error {
+	fmt.Fprint(a.stderr, cmd.UsageString())
+	return errors.New("no command given")
 }
 
 func (a *app) run(args []string) int {
 	root := newRoot(a)
 	root.SetArgs(append([]string{}, respellKafkaFlags(root, args)...)) // cobra reads os.Args if given nil
 	root.SetIn(a.stdin)
-	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	a.fail(root.ExecuteContext(a.ctx))
 	a.progress.stop()
