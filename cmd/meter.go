@@ -38,7 +38,6 @@ func (f meteredFile) ReadAt(p []byte, at int64) (int, error) {
 		return 0, err
 	}
 	n, err := f.File.ReadAt(p, at)
-	f.app.progress.read.Add(int64(n))
 	if limiter := f.app.limiter; limiter != nil {
 		for owed := n; owed > 0; owed -= limiter.Burst() {
 			if err := limiter.WaitN(f.app.ctx, min(owed, limiter.Burst())); err != nil {
@@ -46,6 +45,7 @@ func (f meteredFile) ReadAt(p []byte, at int64) (int, error) {
 			}
 		}
 	}
+	f.app.progress.read.Add(int64(n))
 	return n, err
 }
 

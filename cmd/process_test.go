@@ -140,7 +140,7 @@ func TestTheBarFitsAndCtrlCErasesIt(t *testing.T) {
 	if left := erasedBars.ReplaceAllString(r.stdout, ""); strings.TrimSuffix(left, "^C") != "" {
 		t.Errorf("%q is left on the screen", left)
 	}
-	if bar, _, _ := strings.Cut(r.stdout[1:], "\x1b"); len(bar) >= columns {
+	if bar, _, _ := strings.Cut(r.stdout[1:], "\x1b"); len(bar+"^C") >= columns {
 		t.Errorf("%q would wrap", bar)
 	}
 }

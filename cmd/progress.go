@@ -89,9 +89,10 @@ func (p *progress) draw(run chan struct{}, line string) {
 
 // clip keeps a line from wrapping, after which it could not be erased.
 func (p *progress) clip(line string) string {
+	const echo = len("^C ") // what the terminal adds on an interrupt
 	if file, ok := p.out.(*os.File); ok {
-		if columns, _, err := term.GetSize(int(file.Fd())); err == nil && columns > 0 {
-			return line[:min(len(line), columns-1)]
+		if columns, _, err := term.GetSize(int(file.Fd())); err == nil && columns > echo {
+			return line[:min(len(line), columns-echo)]
 		}
 	}
 	return line
