@@ -117,7 +117,7 @@ var nameKinds = []Kind{
 
 var internalKinds = []Kind{
 	kind("group offsets: hole", "zeros", inActive(blocks, loses), hole(20)).of(groups),
-	kind("group offsets: one bit", "bad-crc", inActive(wrong, loses), editBatch(20, flip(-12, 1))).of(groups),
+	kind("group offsets: one bit", "bad-crc", inActive(wrong, loses), editBatch(20, flip(-34, 1))).of(groups),
 	kind("group offsets: length past the end", "bad-length", inActive(wrong, loses), editBatch(20, add32(lengthAt, 1<<20))).of(groups),
 	kind("metadata: zero tail", "zeros", always(heals), zeroTail(active)).of(metadata).alone(),
 	kind("metadata: garbage indexes", "", always(ignores), editAll("*.index", written(offsetEntry, garbage))).of(metadata).alone(),

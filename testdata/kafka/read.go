@@ -8,6 +8,7 @@ type Fetch struct {
 	From      int64  `json:"from"`      // one below the log start means the log start
 	Committed bool   `json:"committed"` // read_committed; the end is then the last stable offset
 	Bytes     int    `json:"bytes"`     // max.partition.fetch.bytes; default 1 MiB
+	Unchecked bool   `json:"unchecked"` // check.crcs=false, which is librdkafka's default
 }
 
 // Reading is what a consumer got.

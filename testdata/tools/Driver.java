@@ -176,7 +176,7 @@ public class Driver {
             var consumer = new KafkaConsumer<>(settings(Map.of(
                 "isolation.level", fetch.get("committed").asBoolean() ? "read_committed" : "read_uncommitted",
                 "max.partition.fetch.bytes", bytes > 0 ? bytes : 1 << 20, "fetch.max.wait.ms", 50, "max.poll.records", 100_000,
-                "auto.offset.reset", "none", "allow.auto.create.topics", false)), new ByteArrayDeserializer(), new ByteArrayDeserializer());
+                "check.crcs", !fetch.get("unchecked").asBoolean(), "auto.offset.reset", "none", "allow.auto.create.topics", false)), new ByteArrayDeserializer(), new ByteArrayDeserializer());
             try {
                 seek(consumer);
                 read(consumer);

@@ -1,0 +1,149 @@
+package verify_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"kafsck/testdata/damage"
+	"kafsck/verify"
+)
+
+func TestEveryKindOfDamage(t *testing.T) {
+	seen := recorded(t)
+	for _, kind := range damage.Kinds {
+		for _, stop := range kind.Stops() {
+			t.Run(trialName(kind, stop), func(t *testing.T) {
+				t.Parallel()
+				p := kind.Make(t, stop)
+				report := run(t, verify.Options{Deep: true}, p.Dir)
+				checkFinding(t, kind, stop, p, report)
+				if observed, tried := seen[trialName(kind, stop)]; tried {
+					checkAgainstKafka(t, kind, report, observed)
+				}
+				if t.Failed() {
+					t.Log("\n" + describe(report.Findings))
+				}
+			})
+		}
+	}
+}
+
+func trialName(kind damage.Kind, stop damage.Stop) string { return fmt.Sprint(kind.Name, ", ", stop) }
+
+func checkFinding(t *testing.T, kind damage.Kind, stop damage.Stop, p *damage.Partition, report *verify.Report) {
+	next, crash := kind.Outcomes[stop], kind.Outcomes[max(stop, damage.Crashed)]
+	if kind.Code == "" || next == "note" {
+		wantNoAlarm(t, "alarms", report)
+	}
+	if kind.Code == "" {
+		return
+	}
+	found := withCode(report, verify.Code(kind.Code))
+	if len(found) == 0 || p.Bad != nil && len(found) > 1 {
+		t.Fatalf("%d findings of %s:\n%s", len(found), kind.Code, describe(report.Findings))
+	}
+	f := found[0]
+	if next == "note" {
+		return
+	}
+	equal(t, "next start", f.Broker.Outcome.String(), next)
+	if crash != "" && crash != "note" {
+		equal(t, "after a crash", f.BrokerAfterCrash.Outcome.String(), crash)
+	}
+	severity := verify.Error
+	if harmless(next) && harmless(crash) {
+		severity = verify.Warning
+	}
+	equal(t, "severity", f.Severity, severity)
+	if b := f.Bytes; p.Bad != nil {
+		equal(t, "stretch", damage.Stretch{
+			File: filepath.Base(f.Path), Position: b.Position, Length: b.Length, LastGoodOffset: b.LastGoodOffset, NextGoodOffset: b.NextGoodOffset,
+		}, *p.Bad)
+	}
+}
+
+func harmless(outcome string) bool {
+	return slices.Contains([]string{"", "note", "ignores", "heals"}, outcome)
+}
+
+// What a start of Kafka 4.4.0 brought, as TestForecastAgainstKafka -record wrote it.
+const observedFile = "testdata/observed.jsonl"
+
+// observation is what a real broker did about one kind of damage.
+type observation struct {
+	Trial string `json:"trial"`
+	// Outcome is a forecast's word, "harmless" for both of those that are, or "stops-producers".
+	Outcome string `json:"outcome"`
+	End     int64  `json:"end"`
+	// The good batches that are no longer in the log.
+	LostFrom    int64 `json:"lostFrom,omitempty"`
+	LostRecords int64 `json:"lostRecords,omitempty"`
+	LostBytes   int64 `json:"lostBytes,omitempty"`
+}
+
+func recorded(t *testing.T) map[string]observation {
+	all := map[string]observation{}
+	for line := range bytes.Lines(read(t, observedFile)) {
+		var o observation
+		check(t, json.Unmarshal(line, &o))
+		all[o.Trial] = o
+	}
+	return all
+}
+
+// checkAgainstKafka wants a hit, unless docs/forecast.md names the trial as a miss.
+func checkAgainstKafka(t *testing.T, kind damage.Kind, report *verify.Report, observed observation) {
+	t.Helper()
+	miss := missOf(kind, report, observed)
+	named := slices.Contains(namedMisses(t), observed.Trial)
+	switch {
+	case miss != "" && !named:
+		t.Errorf("MISS %s: %s; Kafka: %+v", observed.Trial, miss, observed)
+	case miss == "" && named:
+		t.Errorf("%s is named as a miss, but is none", observed.Trial)
+	}
+}
+
+// namedMisses reads the rows "| `kind` | clean, crashed | ..." of the page.
+func namedMisses(t *testing.T) (trials []string) {
+	_, section, _ := strings.Cut(string(read(t, "../docs/forecast.md")), "### Misses")
+	for line := range strings.Lines(section) {
+		if cells := strings.Split(line, "|"); strings.HasPrefix(line, "| `") {
+			for stop := range strings.SplitSeq(cells[2], ",") {
+				trials = append(trials, strings.Trim(cells[1], " `")+", "+strings.TrimSpace(stop))
+			}
+		}
+	}
+	return trials
+}
+
+// missOf says how the worst forecast of a report differs from what Kafka did.
+func missOf(kind damage.Kind, report *verify.Report, o observation) string {
+	var worst verify.Forecast
+	for _, f := range alarms(report) {
+		if f.Broker.Outcome > worst.Outcome {
+			worst = f.Broker
+		}
+	}
+	outcome, loss := worst.Outcome.String(), worst.Loss
+	if harmless(outcome) {
+		outcome = "harmless"
+	}
+	switch {
+	case worst.Outcome == verify.LosesData && o.Outcome == "stops-producers" && report.LostRecords == 0:
+	case loss != nil && loss.Records == 0 && o.Outcome == "harmless" && o.End == loss.FromOffset: // only the bad batch went
+	case outcome != o.Outcome:
+		return "forecast " + outcome
+	case worst.Outcome != verify.LosesData, kind.Topic == "__cluster_metadata":
+	case loss == nil || report.LostRecords != o.LostRecords || loss.FromOffset > o.LostFrom:
+		return fmt.Sprintf("forecast a loss of %d records, %+v", report.LostRecords, loss)
+	case loss.Records == o.LostRecords && loss.Bytes != o.LostBytes, o.End <= o.LostFrom && o.End != loss.FromOffset:
+		return fmt.Sprintf("forecast a loss of %+v", loss)
+	}
+	return ""
+}

@@ -1,0 +1,178 @@
+package verify_test
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"kafsck/format/logdir"
+	"kafsck/testdata/damage"
+	"kafsck/testdata/forge"
+	"kafsck/verify"
+)
+
+func wantFinding(t *testing.T, f *verify.Finding, severity verify.Severity, next, crash verify.Outcome, texts ...string) {
+	t.Helper()
+	equal(t, string(f.Code), []any{f.Severity, f.Broker.Outcome, f.BrokerAfterCrash.Outcome}, []any{severity, next, crash})
+	for _, text := range texts {
+		if !strings.Contains(f.Message+"\n"+f.Fix, text) {
+			t.Errorf("%q is not in %q or %q", text, f.Message, f.Fix)
+		}
+	}
+}
+
+func healthyOrders(t *testing.T, stop damage.Stop) *damage.Partition {
+	return damage.Add(t, damage.Healthy(t, stop), damage.Orders, stop)
+}
+
+// appendTo adds batches to the active segment of a healthy partition.
+func appendTo(t *testing.T, p *damage.Partition, batches ...forge.Batch) {
+	path := filepath.Join(p.Path, p.Batches[len(p.Batches)-1].File)
+	write(t, path, append(read(t, path), forge.Log(batches...)...))
+}
+
+func TestOpenTransaction(t *testing.T) {
+	p, producer := healthyOrders(t, damage.Crashed), forge.Producer{ID: 77, Epoch: 3}
+	began := time.Now().Add(-time.Hour).UnixMilli()
+	data := forge.Batch{Offset: 1500, Epoch: 2, Timestamp: began, Producer: &producer, Transactional: true, Records: forge.Values("a")}
+	marker, again := forge.Marker(1501, began, producer, true), data
+	marker.Epoch, marker.Records[0].Value[5], again.Offset = 2, 9, 1502 // the coordinator's epoch
+	appendTo(t, p, data, marker, again)
+
+	f := only(t, run(t, verify.Options{}, p.Dir), verify.OpenTransaction)
+	wantFinding(t, f, verify.Note, verify.Ignores, verify.Ignores, "1 hour ago", "kafka-transactions.sh", "abort --topic orders --partition 0 --start-offset 1502")
+	got := *f.Transaction
+	got.AgeMillis /= time.Hour.Milliseconds()
+	equal(t, "transaction", got, verify.Transaction{ProducerID: 77, ProducerEpoch: 3, CoordinatorEpoch: 9, FirstOffset: 1502, AgeMillis: 1})
+}
+
+func TestFutureTimestamp(t *testing.T) {
+	p := healthyOrders(t, damage.Crashed)
+	appendTo(t, p, forge.Batch{Offset: 1500, Epoch: 2, Timestamp: 32503680000000, Records: forge.Values("a", "b")})
+	report := run(t, verify.Options{}, p.Path)
+	wantNoAlarm(t, "alarms", report)
+	wantFinding(t, only(t, report, verify.FutureTimestamp), verify.Note, verify.Ignores, verify.Ignores, "byte 46830", "1500", "3000-01-01")
+}
+
+func TestOffsetOverflow(t *testing.T) {
+	report := run(t, verify.Options{}, folderWith(t, slices.Concat(small(0), small(1), small(1<<31+5), small(1<<31+6), small(1<<31+7))))
+	wantFinding(t, only(t, report, verify.OffsetOverflow), verify.Warning, verify.Heals, verify.Heals, "2147483655")
+}
+
+func TestOnePartitionInTwoDirectories(t *testing.T) {
+	one, other := healthyOrders(t, damage.Clean), healthyOrders(t, damage.Clean)
+	for _, internal := range glob(t, other.Dir, "__*") {
+		check(t, os.RemoveAll(internal))
+	}
+	wantFinding(t, only(t, run(t, verify.Options{}, one.Dir, other.Dir), verify.DuplicatePartition), verify.Error, verify.RefusesStart, verify.RefusesStart, one.Path)
+
+	check(t, os.Rename(other.Path, other.Path+".dfea3cbb989d4f5aa8fdd181e72b1119-future"))
+	wantNoAlarm(t, "a move between directories", run(t, verify.Options{}, one.Dir, other.Dir))
+}
+
+// posing is a disk with other owners, free space and locks.
+type posing struct {
+	logdir.Disk
+	rootOwns string // the rest belongs to user 1000
+	free     int64
+	locked   bool
+}
+
+type owned struct {
+	fs.FileInfo
+	id uint32
+}
+
+func (o owned) Sys() any { return &syscall.Stat_t{Uid: o.id, Gid: o.id} }
+
+func (p posing) Free(string) (int64, bool) { return p.free, p.free > 0 }
+func (p posing) Locked(string) bool        { return p.locked }
+
+func (p posing) Stat(path string) (fs.FileInfo, error) {
+	info, err := p.Disk.Stat(path)
+	switch {
+	case err != nil || p.rootOwns == "":
+		return info, err
+	case path == p.rootOwns:
+		return owned{info, 0}, nil
+	}
+	return owned{info, 1000}, nil
+}
+
+func TestFilesThatRootLeftBehind(t *testing.T) {
+	p := healthyOrders(t, damage.Crashed)
+	for name, stops := range map[string]bool{
+		".lock": true, "orders-0": true, "orders-0/00000000000000000400.log": true, "orders-0/00000000000000001200.index": true,
+		"meta.properties": false, "recovery-point-offset-checkpoint": false, "orders-0/00000000000000000400.snapshot": false,
+	} {
+		path := filepath.Join(p.Dir, name)
+		if report := runOn(t, posing{rootOwns: path}, verify.Options{}, p.Dir); stops {
+			wantFinding(t, only(t, report, verify.NotWritable), verify.Error, verify.RefusesStart, verify.RefusesStart, "chown 1000:1000 "+path)
+		} else {
+			wantNoAlarm(t, name, report)
+		}
+	}
+}
+
+func TestFullDisk(t *testing.T) {
+	dir := healthyOrders(t, damage.Clean).Dir
+	wantFinding(t, only(t, runOn(t, posing{free: 4096}, verify.Options{}, dir), verify.DiskFull), verify.Error, verify.RefusesStart, verify.RefusesStart)
+	wantNoAlarm(t, "with space", runOn(t, posing{free: 1 << 30}, verify.Options{}, dir))
+}
+
+func TestRunningBroker(t *testing.T) {
+	t.Parallel()
+	p := damage.Named(t, "torn last batch").Make(t, damage.Crashed)
+	wantNoAlarm(t, "a half-written tail", runOn(t, posing{locked: true}, verify.Options{}, p.Dir))
+	damage.Named(t, "payload bit, closed").Apply(p)
+	only(t, runOn(t, posing{locked: true}, verify.Options{}, p.Dir), verify.BadCRC)
+}
+
+func TestLossesAreCountedOnce(t *testing.T) {
+	p := damage.Named(t, "payload bit, closed").Make(t, damage.Unflushed)
+	damage.Named(t, "payload bit, active").Apply(p)
+	report := run(t, verify.Options{}, p.Dir)
+	equal(t, "loss", *report.Findings[0].Broker.Loss, verify.Loss{FromOffset: 600, Records: 880, Bytes: 88 * 1561})
+	equal(t, "in all", report.LostRecords, 880)
+}
+
+// Whatever makes the next start fail or lose records must not escape --quick.
+func TestQuickSeesWhatTheStartWillActOn(t *testing.T) {
+	for _, kind := range damage.Kinds {
+		for _, stop := range kind.Stops() {
+			if outcome := kind.Outcomes[stop]; outcome == "loses-data" || outcome == "refuses-start" {
+				report := run(t, verify.Options{Quick: true}, kind.Make(t, stop).Dir)
+				if !slices.ContainsFunc(report.Findings, func(f *verify.Finding) bool { return f.Broker.Outcome.String() == outcome }) {
+					t.Errorf("%s: no finding %s:\n%s", trialName(kind, stop), outcome, describe(report.Findings))
+				}
+			}
+		}
+	}
+}
+
+func TestEveryCodeIsDocumentedAndTested(t *testing.T) {
+	matches := func(path, pattern string) (all []string) {
+		for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(string(read(t, path)), -1) {
+			all = append(all, match[1])
+		}
+		return all
+	}
+	codes := matches("codes.go", `Code = "(.+)"`)
+	equal(t, "rows of docs/findings.md", matches("../docs/findings.md", "(?m)^\\| `([a-z-]+)` \\| [^|]+ \\| [^|]+ \\| [^|]+ \\|$"), codes)
+
+	tested := []verify.Code{verify.OpenTransaction, verify.FutureTimestamp, verify.OffsetOverflow, verify.DuplicatePartition, verify.NotWritable, verify.DiskFull}
+	for _, kind := range damage.Kinds {
+		tested = append(tested, verify.Code(kind.Code))
+	}
+	for _, code := range codes {
+		if !slices.Contains(tested, verify.Code(code)) {
+			t.Errorf("no kind of damage gives %s", code)
+		}
+	}
+}

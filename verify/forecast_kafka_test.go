@@ -1,0 +1,234 @@
+//go:build kafka
+
+package verify_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"kafsck/testdata/damage"
+	"kafsck/testdata/kafka"
+	"kafsck/verify"
+)
+
+var record = flag.Bool("record", false, "write what Kafka does to "+observedFile)
+
+// trial is one kind of damage after one kind of stop.
+type trial struct {
+	kind damage.Kind
+	stop damage.Stop
+	// watched is the damaged partition, or for the metadata log one that it describes.
+	watched *damage.Partition
+	good    []damage.Batch // before the start
+	seen    observation
+}
+
+func TestForecastAgainstKafka(t *testing.T) {
+	starts := map[string][]*trial{}
+	for _, kind := range damage.Kinds {
+		for _, stop := range kind.Stops() {
+			name := "shared, " + min(stop, damage.Crashed).String()
+			if kind.Alone || strings.HasPrefix(kind.Topic, "__") || kind.Outcomes[stop] == "refuses-start" {
+				if stop == damage.Unflushed && kind.Outcomes[stop] == kind.Outcomes[damage.Crashed] {
+					continue // a start costs seconds
+				}
+				name = trialName(kind, stop)
+			}
+			starts[name] = append(starts[name], &trial{kind: kind, stop: stop})
+		}
+	}
+	var recording sync.Mutex
+	for _, name := range slices.Sorted(maps.Keys(starts)) {
+		t.Run(strings.ReplaceAll(name, ",", ""), func(t *testing.T) { // a comma would end up in log.dirs
+			t.Parallel()
+			observe(t, starts[name])
+			for _, tr := range starts[name] {
+				checkAgainstKafka(t, tr.kind, run(t, verify.Options{Deep: true}, tr.kind.Make(t, tr.stop).Dir), tr.seen)
+			}
+			if *record {
+				recording.Lock()
+				defer recording.Unlock()
+				save(t, starts[name])
+			}
+		})
+	}
+}
+
+func save(t *testing.T, trials []*trial) {
+	all := recorded(t)
+	for _, tr := range trials {
+		all[tr.seen.Trial] = tr.seen
+	}
+	var out bytes.Buffer
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		check(t, json.NewEncoder(&out).Encode(all[name]))
+	}
+	write(t, observedFile, out.Bytes())
+}
+
+// observe starts one broker on all the trials' damage.
+func observe(t *testing.T, trials []*trial) {
+	broker, started := kafka.TryStart(t, kafka.Options{Dir: prepare(t, trials), Settings: []string{
+		"log.initial.task.delay.ms=0", "log.retention.check.interval.ms=500", "log.cleaner.enable=false",
+	}})
+	if started {
+		time.Sleep(time.Second) // for retention
+	}
+	if !broker.Alive() {
+		if len(trials) > 1 {
+			t.Fatalf("the shared broker died:\n%s", broker.Complaints())
+		}
+		t.Logf("%.1500s", broker.Complaints())
+		trials[0].seen.Outcome = "refuses-start"
+		return
+	}
+	client := broker.Client()
+	producer := client.Producer(kafka.ProducerOptions{Settings: []string{"retries=0"}})
+	for some := range slices.Chunk(trials, 24) {
+		var fetches []kafka.Fetch
+		for _, tr := range some {
+			// The second consumer makes the broker look up every batch in the index.
+			fetches = append(fetches, kafka.Fetch{Partition: tr.watched.Name}, kafka.Fetch{Partition: tr.watched.Name, Bytes: 1, Committed: true, Unchecked: true})
+		}
+		readings := client.Read(fetches...)
+		for i, tr := range some {
+			var detail string
+			tr.seen.Outcome, detail = tr.judge(client, producer, readings[2*i], readings[2*i+1])
+			t.Logf("%s: %s: %.300s", tr.seen.Trial, tr.seen.Outcome, detail)
+		}
+	}
+	t.Logf("%.20000s", broker.Complaints())
+}
+
+func prepare(t *testing.T, trials []*trial) (dir string) {
+	dir = damage.Healthy(t, trials[0].stop)
+	targets := map[*trial]*damage.Partition{}
+	for _, tr := range trials {
+		tr.seen.Trial, targets[tr] = trialName(tr.kind, tr.stop), damage.Add(t, dir, tr.kind.Topic, tr.stop)
+		if tr.watched = targets[tr]; tr.kind.Topic == "__cluster_metadata" {
+			tr.watched = damage.Add(t, dir, damage.Orders, tr.stop)
+		}
+	}
+	for _, tr := range trials {
+		tr.kind.Apply(targets[tr])
+		tr.good = tr.watched.Intact(".log", ".swap")
+	}
+	return dir
+}
+
+// judge returns the worst that happened to the partition, and how it showed.
+func (tr *trial) judge(client *kafka.Client, producer *kafka.Producer, plain, picky kafka.Reading) (outcome, detail string) {
+	if tr.countLoss(plain); tr.seen.LostRecords > 0 {
+		return "loses-data", fmt.Sprintf("%+v", tr.seen)
+	}
+	if tr.kind.Topic == "__consumer_offsets" {
+		return judgeGroups(client)
+	}
+	wrong := tr.wrongIn(plain, false) + tr.wrongIn(picky, true)
+	readable := plain.Complete() && picky.Complete()
+	if wrong == "" && readable {
+		wrong = tr.wrongByTime(client, plain)
+	}
+	written, err := tr.produce(producer)
+	switch {
+	case err != nil:
+		return "stops-producers", err.Error()
+	case wrong != "":
+		return "serves-wrong", wrong
+	case !readable:
+		return "blocks-readers", fmt.Sprint(plain.Position, " ", plain.Failure, "; ", picky.Position, " ", picky.Failure)
+	}
+	if again := client.Read(kafka.Fetch{Partition: tr.watched.Name, From: plain.End})[0]; !again.Complete() || len(again.Records) != written {
+		return "blocks-readers", "new records: " + again.Failure
+	}
+	return "harmless", ""
+}
+
+func (tr *trial) countLoss(r kafka.Reading) {
+	kept := map[int64]bool{}
+	for _, b := range tr.watched.Intact(".log") {
+		kept[b.BaseOffset] = b.BaseOffset < r.End
+	}
+	tr.seen.End = r.End
+	for _, b := range slices.Backward(tr.good) {
+		if !kept[b.BaseOffset] {
+			tr.seen.LostFrom, tr.seen.LostBytes = b.BaseOffset, tr.seen.LostBytes+b.Size
+			if !b.Control {
+				tr.seen.LostRecords += int64(b.Count)
+			}
+		}
+	}
+}
+
+// wrongIn finds a record that the consumer passed over without a word, or should not have got.
+func (tr *trial) wrongIn(r kafka.Reading, committed bool) string {
+	batches := tr.watched.Batches
+	if tr.watched.Bad == nil {
+		batches = tr.good // batches that are gone without a trace cannot be served
+	}
+	due := map[int64]bool{}
+	for _, b := range batches {
+		for offset := max(b.BaseOffset, tr.watched.Start); offset <= b.LastOffset && offset < r.Position; offset++ {
+			if !b.Control && (!committed || !b.Aborted) {
+				due[offset] = true
+			}
+		}
+	}
+	for _, got := range r.Records {
+		asWritten := slices.Contains([]string{"order", "payment", "aborted"}, strings.TrimRight(strings.TrimPrefix(string(got.Value), fmt.Sprint(got.Offset, " ")), " "))
+		if !due[got.Offset] || !asWritten && r.Complete() {
+			return fmt.Sprintf("got %.20q at offset %d. ", got.Value, got.Offset)
+		}
+		delete(due, got.Offset)
+	}
+	if len(due) > 0 {
+		return fmt.Sprintf("skipped %d records from offset %d. ", len(due), slices.Min(slices.Collect(maps.Keys(due))))
+	}
+	return ""
+}
+
+func (tr *trial) wrongByTime(client *kafka.Client, r kafka.Reading) string {
+	if tr.kind.Topic == damage.Payments {
+		return "" // its markers carry the broker's time
+	}
+	for _, offset := range []int64{5, 605, 795, 1205, 1495} {
+		want := int64(-1)
+		if at := slices.IndexFunc(r.Records, func(r kafka.Record) bool { return r.Offset >= offset }); at >= 0 {
+			want = r.Records[at].Offset
+		}
+		if got, err := client.OffsetsForTimes(tr.watched.Name, damage.TimeOf(offset)); err != nil || got[0] != want {
+			return fmt.Sprintf("the time of offset %d gave %v, %v", want, got, err)
+		}
+	}
+	return ""
+}
+
+// produce writes enough for an index entry.
+func (tr *trial) produce(producer *kafka.Producer) (written int, err error) {
+	for ; written < 3 && err == nil; written++ {
+		_, err = producer.TrySend(tr.watched.Name, kafka.Record{Timestamp: damage.TimeOf(2000), Value: make([]byte, 2500)})
+	}
+	return written, err
+}
+
+// judgeGroups asks for groups before, at and after the damage. Each has committed the offset in its name.
+func judgeGroups(client *kafka.Client) (outcome, detail string) {
+	for _, offset := range []int64{100, 200, 1490} {
+		got, err := client.CommittedOffsets(fmt.Sprint("group-", offset))
+		if err != nil {
+			return "blocks-readers", err.Error()
+		}
+		if got["orders-0"] != offset {
+			return "serves-wrong", fmt.Sprintf("group-%d has %v", offset, got)
+		}
+	}
+	return "harmless", ""
+}
