@@ -35,6 +35,7 @@ func TestVerifyVerdicts(t *testing.T) {
 		{"payload bit, first batch", damage.Unflushed, 1, "Do not start this broker: it would delete 1,490 good records.", "repair"},
 		{"payload bit, last batch", damage.Crashed, 1, "Do not start this broker: it would delete damaged records that may yet be saved.", "repair"},
 		{"recovery points zeroed, one bad batch", damage.Crashed, 1, "Do not start this broker: it would fail to come up, and would delete 890 good records.", "repair"},
+		{".timeindex ends past the log, active", damage.Clean, 1, "Do not start this broker: it would go on to lose data.", "rebuild"},
 		{"lost+found", damage.Clean, 1, "Do not start this broker: it would fail to come up.", ""},
 	} {
 		dir := dirWith(t, c.kind, c.stop)

@@ -57,6 +57,8 @@ func verdictOf(report *verify.Report, dirs []*logdir.Dir, running, failed bool) 
 		return red, lead + " would fail to come up." + afterCrash
 	case next == verify.LosesData && report.LostRecords > 0:
 		return red, lead + " would delete " + text.Count(report.LostRecords, "good record") + "." + afterCrash
+	case next == verify.LosesData && !slices.ContainsFunc(report.Findings, func(f *verify.Finding) bool { return f.Broker.Loss != nil }):
+		return red, lead + " would go on to lose data." + afterCrash
 	case next == verify.LosesData:
 		return red, lead + " would delete damaged records that may yet be saved." + afterCrash
 	case next == verify.ServesWrong:

@@ -31,7 +31,9 @@ func fixFor(f *Finding) string {
 	}
 	switch f.Code {
 	case IndexMissing, IndexUnsound, TimeIndexMissing, TimeIndexUnsound, TxnIndexMissing, TxnIndexUnsound:
-		return "kafsck rebuild " + text.QuotePath(target)
+		if f.segment == nil || f.segment.Leftover == "" { // only a repair puts a .swap in place
+			return "kafsck rebuild " + text.QuotePath(target)
+		}
 	case BadRecords:
 		return "kafsck repair --deep " + text.QuotePath(target)
 	}

@@ -138,7 +138,7 @@ func TestLossesAreCountedOnce(t *testing.T) {
 	p := damage.Named(t, "payload bit, closed").Make(t, damage.Unflushed)
 	damage.Named(t, "payload bit, active").Apply(p)
 	report := run(t, verify.Options{}, p.Dir)
-	equal(t, "loss", *report.Findings[0].Broker.Loss, verify.Loss{FromOffset: 600, Records: 880, Bytes: 88 * 1561})
+	equal(t, "loss", *alarms(report)[0].Broker.Loss, verify.Loss{FromOffset: 600, Records: 880, Bytes: 88 * 1561})
 	equal(t, "in all", report.LostRecords, 880)
 }
 

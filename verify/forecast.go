@@ -28,69 +28,106 @@ func (p *partition) inCrashRecovery(s *scanned, kind start) bool {
 }
 
 // recoversAlone reports a segment that any start recovers as it loads it.
-func (s *scanned) recoversAlone() bool { return s.offsets.missing || s.aborts.recovers }
+// A .swap that lacks its .index is given an empty one first.
+func (s *scanned) recoversAlone() bool {
+	return s.offsets.missing && s.Leftover == "" || s.aborts.recovers
+}
+
+// rehearsal is one kind of start, played out on a partition.
+type rehearsal struct {
+	*partition
+	kind start
+	// cutAt is the segment after which crash recovery deletes the rest unread, or nil.
+	cutAt *scanned
+	// gone is how many records each segment would lose, and goneElsewhere those of other files.
+	gone          map[*scanned]int64
+	goneElsewhere int64
+}
+
+func (p *partition) rehearse(kind start) *rehearsal {
+	r := &rehearsal{partition: p, kind: kind, gone: map[*scanned]int64{}}
+	for _, s := range p.segments {
+		if s.extent == inFull && s.start.stopsAt >= 0 && !s.recoversAlone() && p.inCrashRecovery(s, kind) {
+			r.cutAt = s
+			break
+		}
+	}
+	return r
+}
+
+func (r *rehearsal) recovers(s *scanned) bool {
+	return s.recoversAlone() || r.inCrashRecovery(s, r.kind)
+}
+
+func (r *rehearsal) lostRecords() int64 {
+	sum := r.goneElsewhere
+	for _, records := range r.gone {
+		sum += records
+	}
+	return sum
+}
 
 // forecast concludes every finding of the partition.
 func (p *partition) forecast() {
-	var gone [starts]map[*scanned]int64
-	for kind := range gone {
-		gone[kind] = map[*scanned]int64{}
+	if len(p.all) == 0 {
+		return
 	}
+	next, crash := p.rehearse(nextStart), p.rehearse(afterCrash)
 	for _, f := range p.all {
-		if p.dir.Whole && p.partition.Suffix == logdir.DeleteFolder && f.traits&killsStart == 0 && outcomeOf(f.Code, f.traits, false) != RefusesStart {
+		if p.dir.Whole && p.partition.Suffix == logdir.DeleteFolder && outcomeOf(f.Code, f.traits, false) != RefusesStart {
 			f.noteIf(true).conclude(Forecast{}, Forecast{})
 			continue
 		}
-		f.conclude(p.forecastOf(f, nextStart, gone[nextStart]), p.forecastOf(f, afterCrash, gone[afterCrash]))
-	}
-	for kind := range gone {
-		for _, records := range gone[kind] {
-			p.lost[kind] += records
+		f.conclude(next.forecastOf(f), crash.forecastOf(f))
+		if p.isMetadata() && f.Bytes != nil && f.Broker.Outcome == LosesData {
+			f.Message += "; the broker will forget the topics and settings recorded from there on, unless a snapshot or another controller has them"
 		}
 	}
+	p.lost = [starts]int64{next.lostRecords(), crash.lostRecords()}
 }
 
-// forecastOf also enters in gone how many records each segment would lose.
-func (p *partition) forecastOf(f *Finding, kind start, gone map[*scanned]int64) Forecast {
-	s, traits, recovered := f.segment, f.traits, false
-	if s != nil {
-		recovered = s.recoversAlone() || p.inCrashRecovery(s, kind)
-		traits |= p.traitsAtStart(f, kind, recovered)
+func (r *rehearsal) forecastOf(f *Finding) Forecast {
+	traits, recovered := f.traits, false
+	if f.segment != nil {
+		recovered = r.recovers(f.segment)
+		traits |= r.traitsOf(f, recovered)
 	}
 	forecast := Forecast{Outcome: outcomeOf(f.Code, traits, recovered)}
-	if p.dir.Bare && f.Severity != Note {
+	if r.dir.Bare && f.Severity != Note {
 		// Nothing says how the broker that gets this copy will start.
 		forecast.Outcome = max(forecast.Outcome, outcomeOf(f.Code, traits, false))
 	}
-	if forecast.Outcome == LosesData && p.isMetadata() && p.log.EndOffset <= p.kraftSnapshotEnd() && f.Bytes != nil {
+	if forecast.Outcome == LosesData && r.isMetadata() && r.log.EndOffset <= r.kraftSnapshotEnd() && f.Bytes != nil {
 		forecast.Outcome = Heals
 	}
 	if forecast.Outcome == LosesData {
-		forecast.Loss = p.lossOf(f, kind, traits, gone)
+		forecast.Loss = r.lossOf(f, traits)
 	}
 	return forecast
 }
 
-func (p *partition) traitsAtStart(f *Finding, kind start, recovered bool) (traits trait) {
-	s, start := f.segment, f.segment.start
+// traitsOf gives the traits that depend on the other segments, or on the kind of start.
+func (r *rehearsal) traitsOf(f *Finding, recovered bool) (traits trait) {
+	s, start, bad := f.segment, f.segment.start, f.Bytes
 	mark := func(t trait, applies bool) {
 		if applies {
 			traits |= t
 		}
 	}
 	mark(inActive, s.isActive())
-
-	stops := f.Bytes != nil && start.stopsAt >= f.Bytes.Position && start.stopsAt < f.Bytes.Position+f.Bytes.Length
-	if f.Bytes != nil {
-		mark(nothingAfter, f.Bytes.NextGoodOffset < 0)
-		mark(killsStart, f.traits&tripsReaders != 0 && !recovered && p.replaysOver(f, kind))
+	mark(ofGroups, r.partition.partition.Topic == "__consumer_offsets")
+	if bad != nil {
+		mark(nothingAfter, bad.NextGoodOffset < 0)
+		mark(belowLogStart, bad.NextGoodOffset >= 0 && bad.NextGoodOffset <= r.checkpointed(logdir.LogStartFile))
+		mark(killsStart, f.traits&tripsReaders != 0 && (r.swaps.fatal[s.Base] || !recovered && traits&belowLogStart == 0 && r.replaysOver(f)))
 	}
+	reached := r.cutAt == nil || s.Base <= r.cutAt.Base || s.recoversAlone()
 	switch {
-	case recovered && stops:
+	case recovered && reached && bad != nil && start.stopsAt >= bad.Position && start.stopsAt < bad.Position+bad.Length:
 		// Only crash recovery survives an index that refuses an offset.
 		mark(killsStart, start.dies || start.resets && s.recoversAlone())
 		mark(resetsLog, start.resets)
-	case !recovered && start.end >= 0 && p.explainsEnd(f):
+	case !recovered && start.end >= 0 && explainsEnd(f):
 		mark(killsStart, start.endDies)
 		mark(endFalls, start.end <= s.lastOffset)
 	}
@@ -98,7 +135,7 @@ func (p *partition) traitsAtStart(f *Finding, kind start, recovered bool) (trait
 }
 
 // explainsEnd picks the finding to blame for how a clean start ends the active segment.
-func (p *partition) explainsEnd(f *Finding) bool {
+func explainsEnd(f *Finding) bool {
 	s := f.segment
 	at := slices.IndexFunc(s.stretches, func(bad *stretch) bool { return bad.losesBatches() && bad.end() > s.start.walkedFrom })
 	if at >= 0 && (s.offsets.fault == nil || s.start.walkedFrom <= s.stretches[at].Position && s.start.end > s.Base) {
@@ -109,41 +146,60 @@ func (p *partition) explainsEnd(f *Finding) bool {
 
 // replaysOver reports whether the start must read over the damage to rebuild the
 // producers' state, for want of a snapshot after it.
-func (p *partition) replaysOver(f *Finding, kind start) bool {
-	if !p.whole() || kind == nextStart && p.clean && len(p.snapshots) == 0 {
+func (r *rehearsal) replaysOver(f *Finding) bool {
+	until := r.log.EndOffset
+	switch at := slices.IndexFunc(r.segments, func(s *scanned) bool { return s.Base > f.segment.Base && r.recovers(s) }); {
+	case !r.whole():
 		return false
+	case at >= 0:
+		until = r.segments[at].Base
+	case r.kind == nextStart && r.clean && len(r.snapshots) == 0 && !slices.ContainsFunc(r.segments, (*scanned).recoversAlone):
+		return false // it takes the log for one that never had producer state
 	}
-	until := p.log.EndOffset
-	if at := slices.IndexFunc(p.segments, func(s *scanned) bool {
-		return s.Base > f.segment.Base && (s.recoversAlone() || p.inCrashRecovery(s, kind))
-	}); at >= 0 {
-		until = p.segments[at].Base
-	}
-	return !slices.ContainsFunc(p.snapshots, func(s snapshot) bool { return s.valid && s.offset > f.Bytes.LastGoodOffset+1 && s.offset <= until })
+	return !slices.ContainsFunc(r.snapshots, func(s snapshot) bool { return s.valid && s.offset > f.Bytes.LastGoodOffset+1 && s.offset <= until })
 }
 
-func (p *partition) lossOf(f *Finding, kind start, traits trait, gone map[*scanned]int64) *Loss {
-	if f.loss != nil {
-		gone[&scanned{}] = f.loss.Records
+// lossOf is nil where the start itself deletes nothing.
+func (r *rehearsal) lossOf(f *Finding, traits trait) *Loss {
+	s := f.segment
+	switch {
+	case f.loss != nil:
+		r.goneElsewhere += f.loss.Records
 		return f.loss
-	}
-	if len(p.segments) == 0 {
+	case len(r.segments) == 0, traits&failsProducers != 0 && traits&looksExpired == 0:
 		return nil
+	case s == nil:
+		return r.loseAll()
+	case traits&looksExpired != 0:
+		return r.lose(s, max(s.Base, s.firstOffset), tally{}, false)
 	}
-	// Without a segment, the whole partition goes.
-	first, kept, laterToo := p.segments[0], tally{}, true
-	if s := f.segment; s != nil {
-		first, laterToo = s, f.Bytes != nil && p.inCrashRecovery(s, kind) && !s.recoversAlone()
+	from, kept := s.Base, tally{}
+	switch {
+	case traits&endFalls != 0:
+		from, kept = s.start.end, s.start.belowEnd
+	case traits&resetsLog == 0 && f.Bytes != nil:
+		from, kept = max(f.Bytes.LastGoodOffset+1, s.Base), f.Bytes.before
 	}
-	loss := &Loss{FromOffset: max(first.Base, first.firstOffset)}
-	if f.Bytes != nil && traits&resetsLog == 0 && (traits&endFalls == 0 || first.start.end > first.Base) {
-		kept, loss.FromOffset = f.Bytes.before, max(f.Bytes.LastGoodOffset+1, first.Base)
+	endsLog := s.isActive() || r.inCrashRecovery(s, r.kind) && !s.recoversAlone()
+	if endsLog && from < r.checkpointed(logdir.LogStartFile) {
+		return r.loseAll() // a log that ends below its start is deleted
 	}
-	for _, s := range p.segments {
+	return r.lose(s, from, kept, endsLog)
+}
+
+func (r *rehearsal) loseAll() *Loss {
+	first := r.segments[0]
+	return r.lose(first, max(first.Base, first.firstOffset), tally{}, true)
+}
+
+// lose gives up a segment but for what is kept of it, and perhaps all the later ones.
+func (r *rehearsal) lose(first *scanned, from int64, kept tally, laterToo bool) *Loss {
+	loss := &Loss{FromOffset: from}
+	for _, s := range r.segments {
 		if s == first || laterToo && s.Base > first.Base {
 			lost := s.good.minus(kept)
 			loss.Records, loss.Bytes, kept = loss.Records+lost.records, loss.Bytes+lost.bytes, tally{}
-			gone[s] = max(gone[s], lost.records)
+			r.gone[s] = max(r.gone[s], lost.records)
 		}
 	}
 	return loss

@@ -26,9 +26,11 @@ type trial struct {
 	kind damage.Kind
 	stop damage.Stop
 	// watched is the damaged partition, or for the metadata log one that it describes.
-	watched *damage.Partition
-	good    []damage.Batch // before the start
-	seen    observation
+	watched   *damage.Partition
+	target    *damage.Partition
+	uncovered int            // the metadata log's good batches after its snapshot
+	good      []damage.Batch // before the start
+	seen      observation
 }
 
 func TestForecastAgainstKafka(t *testing.T) {
@@ -86,7 +88,7 @@ func observe(t *testing.T, trials []*trial) {
 		if len(trials) > 1 {
 			t.Fatalf("the shared broker died:\n%s", broker.Complaints())
 		}
-		t.Logf("%.1500s", broker.Complaints())
+		t.Log(broker.Complaints())
 		trials[0].seen.Outcome = "refuses-start"
 		return
 	}
@@ -105,21 +107,19 @@ func observe(t *testing.T, trials []*trial) {
 			t.Logf("%s: %s: %.300s", tr.seen.Trial, tr.seen.Outcome, detail)
 		}
 	}
-	t.Logf("%.20000s", broker.Complaints())
 }
 
 func prepare(t *testing.T, trials []*trial) (dir string) {
 	dir = damage.Healthy(t, trials[0].stop)
-	targets := map[*trial]*damage.Partition{}
 	for _, tr := range trials {
-		tr.seen.Trial, targets[tr] = trialName(tr.kind, tr.stop), damage.Add(t, dir, tr.kind.Topic, tr.stop)
-		if tr.watched = targets[tr]; tr.kind.Topic == "__cluster_metadata" {
+		tr.seen.Trial, tr.target = trialName(tr.kind, tr.stop), damage.Add(t, dir, tr.kind.Topic, tr.stop)
+		if tr.watched = tr.target; tr.kind.Topic == "__cluster_metadata" {
 			tr.watched = damage.Add(t, dir, damage.Orders, tr.stop)
 		}
 	}
 	for _, tr := range trials {
-		tr.kind.Apply(targets[tr])
-		tr.good = tr.watched.Intact(".log", ".swap")
+		tr.kind.Apply(tr.target)
+		tr.good, tr.uncovered = tr.watched.Intact(".log", ".swap"), tr.uncoveredMetadata()
 	}
 	return dir
 }
@@ -128,6 +128,9 @@ func prepare(t *testing.T, trials []*trial) (dir string) {
 func (tr *trial) judge(client *kafka.Client, producer *kafka.Producer, plain, picky kafka.Reading) (outcome, detail string) {
 	if tr.countLoss(plain); tr.seen.LostRecords > 0 {
 		return "loses-data", fmt.Sprintf("%+v", tr.seen)
+	}
+	if left := tr.uncoveredMetadata(); left < tr.uncovered {
+		return "loses-data", fmt.Sprintf("%d of %d metadata batches are left", left, tr.uncovered)
 	}
 	if tr.kind.Topic == "__consumer_offsets" {
 		return judgeGroups(client)
@@ -150,6 +153,13 @@ func (tr *trial) judge(client *kafka.Client, producer *kafka.Producer, plain, pi
 		return "blocks-readers", "new records: " + again.Failure
 	}
 	return "harmless", ""
+}
+
+func (tr *trial) uncoveredMetadata() int {
+	if tr.target == tr.watched {
+		return 0
+	}
+	return len(slices.DeleteFunc(tr.target.Intact(".log"), func(b damage.Batch) bool { return b.BaseOffset < tr.target.Start }))
 }
 
 func (tr *trial) countLoss(r kafka.Reading) {
@@ -211,10 +221,11 @@ func (tr *trial) wrongByTime(client *kafka.Client, r kafka.Reading) string {
 	return ""
 }
 
-// produce writes enough for an index entry.
+// produce writes batches like those in the log, enough for an index entry.
 func (tr *trial) produce(producer *kafka.Producer) (written int, err error) {
-	for ; written < 3 && err == nil; written++ {
-		_, err = producer.TrySend(tr.watched.Name, kafka.Record{Timestamp: damage.TimeOf(2000), Value: make([]byte, 2500)})
+	batch := slices.Repeat([]kafka.Record{{Timestamp: damage.TimeOf(2000), Value: make([]byte, 140)}}, 10)
+	for ; written < 40 && err == nil; written += len(batch) {
+		_, err = producer.TrySend(tr.watched.Name, batch...)
 	}
 	return written, err
 }

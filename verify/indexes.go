@@ -77,17 +77,17 @@ func (p *partition) describeIndex(s *scanned, kind logdir.Kind, file *index.File
 }
 
 func (p *partition) reportIndexes(s *scanned) {
-	if p.awaitsSwap(s.Base) {
-		return // these are not the files that the broker will use
+	if p.indexesAwaitSwap(s) {
+		return
 	}
 	// A broker creates indexes on first use, and 0.9 has no .timeindex.
-	offsets := p.reportIndex(s, logdir.OffsetIndex, &s.offsets, IndexMissing, IndexUnsound, s.size > 0)
+	offsets := p.reportIndex(s, logdir.OffsetIndex, &s.offsets, IndexMissing, IndexUnsound, s.size > 0 && s.Leftover == "")
 	times := p.reportIndex(s, logdir.TimeIndex, &s.times, TimeIndexMissing, TimeIndexUnsound, s.newest.timestamp >= 0)
 	if times != nil && isAlarm(times) && !s.times.missing && !s.times.empty {
 		const early = int64(24 * time.Hour / time.Millisecond)
 		last := s.times.last
 		times.mark(looksExpired, last.Timestamp >= 0 && last.Timestamp < s.newest.timestamp-early && p.expires())
-		times.mark(failsProducers, s.isActive() && last.Offset > s.lastOffset)
+		times.mark(failsProducers, s.isActive() && last.Offset > s.lastOffset && last.Timestamp < p.now.UnixMilli())
 	}
 	if s.offsets.missing && (offsets != nil || s.times.missing) {
 		offsets = &Finding{Code: IndexMissing}
@@ -127,7 +127,7 @@ func (p *partition) expires() bool {
 }
 
 func (p *partition) offerIndex(s *scanned, kind logdir.Kind, content []byte, because *Finding, unreadable bool) {
-	if p.OnIndex == nil || unreadable {
+	if p.OnIndex == nil || unreadable || s.Leftover != "" {
 		return
 	}
 	offered := Index{Partition: p.partition, Name: s.Name(kind), Content: content}

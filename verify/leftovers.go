@@ -18,18 +18,21 @@ type swaps struct {
 	from, to int64
 	// spare holds the .log leftovers that will be deleted.
 	spare map[logdir.Name]leftoverLog
+	// fatal holds the bases of the .log.swap files whose end the broker dies looking for.
+	fatal map[int64]bool
 }
 
 // leftoverLog is a .log.swap or .log.cleaned.
 type leftoverLog struct {
 	first, next, records, bytes int64
 	fault                       string
+	fatal                       bool
 }
 
 // settleLeftovers returns the segments as the broker will see them once it has
 // put the .swap files in place. One that would lose data is reported and left out.
 func (p *partition) settleLeftovers() []logdir.Segment {
-	p.swaps = swaps{doomedFrom: math.MaxInt64, from: math.MaxInt64, spare: map[logdir.Name]leftoverLog{}}
+	p.swaps = swaps{doomedFrom: math.MaxInt64, from: math.MaxInt64, spare: map[logdir.Name]leftoverLog{}, fatal: map[int64]bool{}}
 	if p.running {
 		return p.listing.Segments
 	}
@@ -79,6 +82,11 @@ func (p *partition) awaitsSwap(base int64) bool {
 		})
 }
 
+// indexesAwaitSwap reports that the indexes beside a .log are not those that the broker will use.
+func (p *partition) indexesAwaitSwap(s *scanned) bool {
+	return s.Leftover == "" && p.awaitsSwap(s.Base)
+}
+
 func (p *partition) noteLeftover(name logdir.Name, fate string) {
 	if p.partition.Selects(name.Offset) {
 		p.note(Leftover, p.partition.File(name), "%s", fate)
@@ -99,18 +107,19 @@ func (p *partition) admitSwap(name logdir.Name) bool {
 			swap.fault = "it lacks records that the segment has"
 		}
 		if swap.fault != "" && swap.records < old.records || swap.fault != "" && old.fault == "" {
-			f := p.add(BadSwap, p.partition.File(name), "%s, and the broker will put it in the segment's place unchecked", swap.fault)
+			f := p.add(BadSwap, p.partition.File(name), "%s, and the broker will put it in the segment's place unchecked", swap.fault).mark(killsStart, swap.fatal)
 			f.loss = &Loss{FromOffset: swap.next, Records: max(old.records-swap.records, 0), Bytes: max(old.bytes-swap.bytes, 0)}
 			return false
 		}
 	}
+	p.swaps.fatal[name.Offset] = swap.fatal
 	p.swaps.from, p.swaps.to = min(p.swaps.from, name.Offset), max(p.swaps.to, swap.next, name.Offset+1)
 	p.noteLeftover(name, fmt.Sprintf("the broker will rename it into place, and delete the segments from offset %d to %d", name.Offset, max(swap.next-1, name.Offset)))
 	return true
 }
 
 func (p *partition) readLeftover(name logdir.Name) (log leftoverLog, ok bool) {
-	open, err := p.partition.Open(logdir.Segment{Base: name.Offset, Leftover: name.Leftover})
+	open, err := p.partition.Open(logdir.Segment{Base: name.Offset, Leftover: name.Leftover}, logdir.OffsetIndex)
 	if err != nil {
 		p.fail(err)
 		return log, false
@@ -132,10 +141,14 @@ func (p *partition) readLeftover(name logdir.Name) (log leftoverLog, ok bool) {
 		log.records, log.bytes = log.records+recordsIn(scanner.Batch, log.next-1), log.bytes+scanner.Length
 		log.next = scanner.Batch.LastOffset() + 1
 	}
-	if err := scanner.Err(); err != nil {
+	var start startup
+	walker := &walker{log: open.Log, size: open.Size}
+	start.findEnd(walker, name.Offset, open.Offsets)
+	log.fatal = start.endDies
+	if err = cmp.Or(scanner.Err(), walker.err); err != nil {
 		p.fail(fmt.Errorf("%s: %w", open.Path, err))
 	}
-	return log, scanner.Err() == nil
+	return log, err == nil
 }
 
 // checkOnlyCopies finds the leftovers that a start will delete although no segment holds their offsets.

@@ -60,6 +60,9 @@ func (p *partition) checkOrphans() {
 	for _, name := range p.listing.Files {
 		isIndex := name.Kind == logdir.OffsetIndex || name.Kind == logdir.TimeIndex || name.Kind == logdir.TxnIndex
 		if isIndex && name.Leftover == "" && !p.listing.Has(logdir.Name{Offset: name.Offset, Kind: logdir.Log}) && !p.awaitsSwap(name.Offset) {
+			if _, err := p.dir.FS.Stat(p.partition.File(logdir.Name{Offset: name.Offset, Kind: logdir.Log})); err == nil {
+				continue // it is there but no plain file, which is reported as unreadable
+			}
 			// A broker that is killed while it deletes a segment leaves some of its files renamed.
 			deleting := p.listing.Has(logdir.Name{Offset: name.Offset, Kind: logdir.Log, Leftover: logdir.Deleted})
 			p.add(OrphanIndex, p.partition.File(name), "its segment's .log is gone").noteIf(deleting && name.Kind == logdir.TxnIndex)

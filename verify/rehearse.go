@@ -24,6 +24,7 @@ type startup struct {
 	walkedFrom int64
 	end        int64 // -1 if it was not rehearsed
 	endDies    bool
+	belowEnd   tally // the good batches that it keeps
 }
 
 func (p *partition) rehearseStart(s *scanned, open *logdir.OpenSegment) error {
@@ -33,7 +34,9 @@ func (p *partition) rehearseStart(s *scanned, open *logdir.OpenSegment) error {
 		walker.classify(bad)
 	}
 	if s.isActive() && p.clean && open.Offsets != nil && (s.offsets.fault != nil || len(s.stretches) > 0) {
-		s.start.findEnd(walker, s.Base, open.Offsets)
+		if s.start.findEnd(walker, s.Base, open.Offsets); s.start.end <= s.lastOffset {
+			walker.err = errors.Join(walker.err, s.start.countBelowEnd(open.Segment))
+		}
 	}
 	if len(s.stretches) == 0 {
 		return walker.err
@@ -88,7 +91,7 @@ func (s *startup) recover(log segment.Segment, interval int64) error {
 // the last batch after it. If it finds none, the log ends at the segment's base.
 func (s *startup) findEnd(w *walker, base int64, offsets *index.File) {
 	target := base
-	if offsets.Slots() > 0 && !offsets.Padded() {
+	if offsets != nil && offsets.Slots() > 0 && !offsets.Padded() {
 		target = offsets.At(offsets.Slots() - 1).Offset
 		if slot := offsets.Floor(target); slot >= 0 {
 			s.walkedFrom = offsets.At(slot).Position
@@ -101,6 +104,17 @@ func (s *startup) findEnd(w *walker, base int64, offsets *index.File) {
 			s.end = b.LastOffset() + 1
 		}
 	})
+}
+
+func (s *startup) countBelowEnd(log segment.Segment) error {
+	scanner := log.Scan()
+	defer scanner.Close()
+	for previous := log.Base - 1; scanner.Next(); {
+		if b := scanner.Batch; scanner.Readable() && b.BaseOffset() < s.end {
+			s.belowEnd, previous = s.belowEnd.plus(tally{1, recordsIn(b, previous), scanner.Length}), b.LastOffset()
+		}
+	}
+	return scanner.Err()
 }
 
 // walker follows lengths as Kafka's readers do, checking nothing else.
@@ -145,6 +159,7 @@ func (w *walker) classify(bad *stretch) {
 		return at >= bad.Position && !slices.ContainsFunc(w.read(at)[:zeroRun], func(b byte) bool { return b != 0 })
 	}
 	at := bad.Position
+	bad.overruns = w.read(at).Size() > w.size-at
 	bad.trips = w.walk(at, bad.end(), func(b batch.Batch) { at += b.Size() })
 	bad.zeroed = bad.causes&(1<<segment.Zeros) != 0 || at < bad.end() && zeros(at)
 	if bad.end() != w.size || bad.header == nil || !bad.only(segment.BadCRC, segment.Torn, segment.Zeros) {

@@ -4,11 +4,13 @@ package verify
 type trait uint32
 
 const (
-	inActive     trait = 1 << iota // in the active segment
-	atTail                         // no good batch follows it in its file
-	pastFileEnd                    // the stored length runs past the file's end
-	readAsMagic2                   // recovery takes any magic above 2 for 2
-	tripsReaders                   // walking over it meets a length that makes Kafka throw
+	inActive      trait = 1 << iota // in the active segment
+	atTail                          // no good batch follows it in its file
+	pastFileEnd                     // the stored length runs past the file's end
+	readAsMagic2                    // recovery takes any magic above 2 for 2
+	tripsReaders                    // walking over it meets a length that makes Kafka throw
+	belowLogStart                   // its records were deleted already
+	ofGroups                        // in __consumer_offsets, which the broker itself reads
 
 	killsStart   // some step of this start throws on it
 	endFalls     // a clean start takes the log to end too early
@@ -50,10 +52,13 @@ var rules = []rule{
 	{TornBatch, 0, BlocksReaders, LosesData},
 	{Zeros, atTail | nothingAfter, BlocksReaders, Heals},
 	{Zeros, 0, BlocksReaders, LosesData},
+	{Garbage, pastFileEnd | ofGroups, ServesWrong, LosesData},
 	{Garbage, pastFileEnd | inActive, BlocksReaders, LosesData},
 	{Garbage, pastFileEnd, ServesWrong, LosesData},
 	{Garbage, 0, BlocksReaders, LosesData},
+	{BadCRC, belowLogStart, Ignores, LosesData},
 	{BadCRC, 0, ServesWrong, LosesData},
+	{BadLength, pastFileEnd | ofGroups, ServesWrong, LosesData},
 	{BadLength, pastFileEnd | inActive, BlocksReaders, LosesData},
 	{BadLength, pastFileEnd, ServesWrong, LosesData},
 	{BadLength, 0, BlocksReaders, LosesData},

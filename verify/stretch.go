@@ -24,7 +24,7 @@ type stretch struct {
 	finding *Finding
 
 	// Set by rehearseStart.
-	zeroed, trips, unwritten bool
+	zeroed, trips, overruns, unwritten bool
 }
 
 func (s *stretch) end() int64 { return s.Position + s.Length }
@@ -99,9 +99,8 @@ func (p *partition) reportStretches(s *scanned) {
 		code, tail := bad.code(), bad.end() == s.size
 		f := p.add(code, s.path, "").in(s)
 		f.Bytes, bad.finding = &bad.BadBytes, f
-		f.mark(atTail, tail).mark(tripsReaders, bad.trips)
+		f.mark(atTail, tail).mark(tripsReaders, bad.trips).mark(pastFileEnd, bad.overruns)
 		if bad.header != nil {
-			f.mark(pastFileEnd, bad.Position+bad.header.Size() > s.size)
 			f.mark(readAsMagic2, bad.header.Magic() > 2 && bad.mended != nil && bad.mended.Magic() == 2)
 		}
 		if tail && s.isActive() {
@@ -121,7 +120,7 @@ func (p *partition) reportStretches(s *scanned) {
 // log are known not to be those of log.preallocate. That may be set in
 // server.properties, which leaves a file of the segment size.
 func (p *partition) mayBePreallocated(s *scanned) bool {
-	if s.lastOffset+1 < p.log.Acknowledged {
+	if p.isMetadata() || s.lastOffset+1 < p.log.Acknowledged {
 		return false
 	}
 	size := fmt.Sprint(s.size)

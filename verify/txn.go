@@ -153,7 +153,7 @@ func (p *partition) judgeUnmatchedAborts(s *scanned, stored map[int64]index.Abor
 
 func (p *partition) finishTransactions() {
 	for _, s := range p.segments {
-		if s.extent == inFull && p.partition.Selects(s.Base) && !p.awaitsSwap(s.Base) {
+		if s.extent == inFull && p.partition.Selects(s.Base) && !p.indexesAwaitSwap(s) {
 			p.reportAborts(s)
 		}
 	}

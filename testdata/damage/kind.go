@@ -13,7 +13,7 @@ type Kind struct {
 	Topic string
 	// Code is the finding that must report it, or "" if there is nothing to report.
 	Code string
-	// Outcomes gives what the next start brings, for each Stop, in the words of a forecast.
+	// Outcomes gives that finding's forecast of the next start, for each Stop.
 	// "note" is for what is no cause for alarm, and "" for a Stop to which the kind does not apply.
 	Outcomes [3]string
 	// Alone is set where the damage bears on the directory's other partitions, even if the broker starts.

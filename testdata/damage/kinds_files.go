@@ -33,7 +33,8 @@ var indexKinds = []Kind{
 	kind(".timeindex ends too early", "timeindex-unsound", inClosed(loses, heals), editSegment(first, ".timeindex", add64(-timeEntry, -TimeOf(0)))),
 	kind("every .timeindex padded", "timeindex-unsound", inClosed(loses, heals), editAll("*.timeindex", pad(1200))),
 	kind(".timeindex of odd size", "timeindex-unsound", inClosed(wrong, heals), editSegment(second, ".timeindex", cut(5))),
-	kind(".timeindex garbage, active", "timeindex-unsound", [3]string{loses}, editSegment(active, ".timeindex", garbage)),
+	kind(".timeindex garbage, active", "timeindex-unsound", [3]string{wrong}, editSegment(active, ".timeindex", garbage)),
+	kind(".timeindex ends past the log, active", "timeindex-unsound", [3]string{loses}, editSegment(active, ".timeindex", flip(-3, 1))),
 	kind(".timeindex missing, active", "timeindex-missing", inActive(ignores, heals), removeSegment(active, ".timeindex")),
 	kind(".timeindex empty, active", "timeindex-unsound", [3]string{ignores}, editSegment(active, ".timeindex", empty)),
 
@@ -48,7 +49,7 @@ var indexKinds = []Kind{
 
 const epochs, topicID, identity = "leader-epoch-checkpoint", "partition.metadata", "../meta.properties"
 
-var crlf = replace("\n", "\r\n")
+func crlf(data []byte) []byte { return replace("\n", "\r\n")(replace("\r", "")(data)) }
 
 var stateKinds = []Kind{
 	kind(".snapshot empty", "bad-producer-snapshot", always(heals), editNewest("*.snapshot", empty)),
@@ -108,7 +109,12 @@ var nameKinds = []Kind{
 	kind("x.cleaned", "foreign-file", always(dies), create("x.cleaned", "x")),
 	kind(".deleted", "leftover", always(note), copySegment(second, ".log", ".log.deleted", nil)),
 	kind(".cleaned", "leftover", always(note), copySegment(second, ".log", ".log.cleaned", cut(5000))),
-	kind(".swap whole", "leftover", always(note), copySegment(second, ".log", ".log.swap", nil)),
+	kind(".swap whole", "leftover", always(note), copySegment(second, ".log", ".log.swap", nil),
+		copySegment(second, ".index", ".index.swap", nil), copySegment(second, ".timeindex", ".timeindex.swap", nil)),
+	kind(".swap without indexes", "timeindex-missing", inClosed(wrong, heals), copySegment(second, ".log", ".log.swap", nil)),
+	kind(".swap without its .txnindex", "txnindex-missing", inClosed(wrong, heals), copySegment(second, ".log", ".log.swap", nil),
+		copySegment(second, ".index", ".index.swap", nil), copySegment(second, ".timeindex", ".timeindex.swap", nil)).of(Payments),
+	kind(".swap with a zero tail", "zeros", always(dies), copySegment(second, ".log", ".log.swap", pad(4096))),
 	kind(".swap torn", "bad-swap", always(loses), copySegment(second, ".log", ".log.swap", cut(20000))),
 	kind(".swap empty", "bad-swap", always(loses), copySegment(second, ".log", ".log.swap", empty)),
 	kind(".swap above a .cleaned, the only copy", "only-copy", always(loses), copySegment(first, ".log", ".log.cleaned", nil),
@@ -121,7 +127,8 @@ var internalKinds = []Kind{
 	kind("group offsets: length past the end", "bad-length", inActive(wrong, loses), editBatch(20, add32(lengthAt, 1<<20))).of(groups),
 	kind("metadata: zero tail", "zeros", always(heals), zeroTail(active)).of(metadata).alone(),
 	kind("metadata: garbage indexes", "", always(ignores), editAll("*.index", written(offsetEntry, garbage))).of(metadata).alone(),
-	kind("metadata: one bit under a snapshot", "bad-crc", always(heals), editBatch(20, flip(payloadAt, 1))).of(metadata).alone(),
+	kind("metadata: one bit, all under a snapshot", "bad-crc", [3]string{heals}, endAtSnapshot, editBatch(20, flip(payloadAt, 1))).of(metadata).alone(),
+	kind("metadata: one bit under a snapshot", "bad-crc", always(loses), editBatch(20, flip(payloadAt, 1))).of(metadata).alone(),
 	kind("metadata: one bit, no snapshot", "bad-crc", always(loses), keepOldestSnapshot, editBatch(20, flip(payloadAt, 1))).of(metadata).alone(),
 	kind("newest KRaft snapshot flipped", "bad-kraft-snapshot", always(dies), editNewest("*.checkpoint", flip(200, 1))).of(metadata),
 	kind("newest KRaft snapshot empty", "bad-kraft-snapshot", always(dies), editNewest("*.checkpoint", empty)).of(metadata),
@@ -154,4 +161,9 @@ func copySegment(segment int, from, to string, change edit) func(*Partition) {
 
 func keepOldestSnapshot(p *Partition) {
 	p.remove(slices.DeleteFunc(p.glob("*.checkpoint"), func(name string) bool { return strings.HasPrefix(name, p.segments[0]) })...)
+}
+
+func endAtSnapshot(p *Partition) {
+	cutBefore(p.Start)(p)
+	p.remove(slices.Max(p.glob("*.snapshot")))
 }

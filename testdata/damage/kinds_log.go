@@ -7,7 +7,7 @@ const offsetAt, lengthAt, epochAt, magicAt, countAt, payloadAt = 0, 8, 12, 16, 5
 
 var logKinds = []Kind{
 	kind("torn last batch", "torn-batch", inActive(blocks, heals), cutInside(1490)),
-	kind("active cut below its last index entry", "torn-batch", inActive(loses, heals), cutInside(1350)),
+	kind("active cut below its last index entry", "torn-batch", inActive(blocks, heals), cutInside(1350)),
 	kind("active cut between batches", "index-unsound", [3]string{loses}, cutBefore(1350)),
 	kind("zero tail, active", "zeros", inActive(dies, heals), zeroTail(active)),
 	kind("zeros past the last index entry", "zeros", inActive(dies, loses), editBatch(1480, zeros)),
@@ -15,6 +15,8 @@ var logKinds = []Kind{
 	kind("hole, closed", "zeros", inClosed(blocks, loses), hole(600)),
 	kind("hole, active", "zeros", inActive(blocks, loses), hole(1300)),
 	kind("hole and no snapshot", "zeros", [3]string{blocks, dies, loses}, hole(600), removeAll("*.snapshot")),
+	kind("hole and a bad newest snapshot", "zeros", [3]string{dies}, hole(1300), editNewest("*.snapshot", empty)),
+	kind("hole, no snapshot, a later .index missing", "zeros", [3]string{dies, dies}, hole(600), removeAll("*.snapshot"), removeSegment(third, ".index")),
 	kind("garbage batch", "garbage", inClosed(wrong, loses), editBatch(600, garbage)),
 
 	kind("payload bit, closed", "bad-crc", inClosed(wrong, loses), editBatch(600, flip(payloadAt, 1))),
@@ -40,6 +42,8 @@ var logKinds = []Kind{
 	kind("offset lowered, last batch", "bad-offset", always(loses), editBatch(1490, add64(offsetAt, -128))),
 	kind("offset under the base", "bad-offset", inClosed(wrong, dies), editBatch(600, add64(offsetAt, -512))),
 	kind("offset 2^32 over the base", "bad-offset", inClosed(wrong, dies), editBatch(600, add64(offsetAt, 1<<32))),
+
+	kind("offset under the base, behind a bad batch", "bad-crc", inClosed(wrong, loses), editBatch(900, add64(offsetAt, -512)), editBatch(600, flip(payloadAt, 1))),
 
 	kind("leader epoch raised", "bad-epoch", always(ignores), editBatch(600, add32(epochAt, 64))),
 	kind("magic 3", "bad-magic", always(blocks), editBatch(600, flip(magicAt, 1))),

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -18,6 +19,7 @@ type Partition struct {
 	Dir, Path   string // the log directory, and the folder
 	Topic, Name string
 	// Batches are those that it had while it was healthy, and Start its log start then.
+	// The metadata log starts, in effect, where its newest snapshot ends.
 	Batches []Batch
 	Start   int64
 	// Bad is set by the kinds that leave bad bytes in a .log.
@@ -73,6 +75,12 @@ func (p *Partition) remember() {
 	}
 	if p.Topic == Trimmed {
 		p.Start = trimmedStart
+	}
+	if p.Topic == metadata {
+		newest, _, _ := strings.Cut(slices.Max(p.glob("*.checkpoint")), "-")
+		start, err := strconv.ParseInt(newest, 10, 64)
+		check(p.tb, err)
+		p.Start = start
 	}
 }
 
@@ -172,7 +180,9 @@ func replace(old, with string) edit {
 }
 
 // resealed changes a batch under a CRC that holds.
-func resealed(change edit) edit { return func(batch []byte) []byte { return forge.Seal(change(batch)) } }
+func resealed(change edit) edit {
+	return func(batch []byte) []byte { return forge.Seal(change(batch)) }
+}
 
 // written applies an edit to the entries of an index that may be preallocated.
 func written(entrySize int, change edit) edit {
