@@ -122,14 +122,19 @@ func namedMisses(t *testing.T) (trials []string) {
 	return trials
 }
 
-// missOf says how the worst forecast of a report differs from what Kafka did.
-func missOf(kind damage.Kind, report *verify.Report, o observation) string {
-	var worst verify.Forecast
+func worstOf(report *verify.Report) (worst verify.Forecast) {
 	for _, f := range alarms(report) {
-		if f.Broker.Outcome > worst.Outcome {
-			worst = f.Broker
+		next := f.Broker
+		if next.Outcome > worst.Outcome || next.Loss != nil && worst.Outcome == next.Outcome && (worst.Loss == nil || next.Loss.FromOffset < worst.Loss.FromOffset) {
+			worst = next
 		}
 	}
+	return worst
+}
+
+// missOf says how the worst forecast of a report differs from what Kafka did.
+func missOf(kind damage.Kind, report *verify.Report, o observation) string {
+	worst := worstOf(report)
 	outcome, loss := worst.Outcome.String(), worst.Loss
 	if harmless(outcome) {
 		outcome = "harmless"

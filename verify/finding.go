@@ -70,8 +70,9 @@ type Finding struct {
 
 	segment *scanned
 	traits  trait
-	loss    *Loss       // where it does not depend on the kind of start
-	file    fs.FileInfo // what the finding was read from, to tell whether it recurs
+	loss    *Loss        // where it does not depend on the kind of start
+	swap    *leftoverLog // of a BadSwap
+	file    fs.FileInfo  // what the finding was read from, to tell whether it recurs
 }
 
 // BadBytes is a stretch of a .log. Its offsets and times are -1 where the

@@ -161,6 +161,11 @@ func (r *rehearsal) replaysOver(f *Finding) bool {
 
 // lossOf is nil where the start itself deletes nothing.
 func (r *rehearsal) lossOf(f *Finding, traits trait) *Loss {
+	if swap := f.swap; swap != nil && swap.cutFrom >= 0 {
+		if at := slices.IndexFunc(r.segments, func(s *scanned) bool { return s.Base == swap.base && r.inCrashRecovery(s, r.kind) }); at >= 0 {
+			return r.lose(r.segments[at], swap.cutFrom, swap.kept, true)
+		}
+	}
 	s := f.segment
 	switch {
 	case f.loss != nil:

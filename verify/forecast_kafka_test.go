@@ -79,7 +79,7 @@ func save(t *testing.T, trials []*trial) {
 // observe starts one broker on all the trials' damage.
 func observe(t *testing.T, trials []*trial) {
 	broker, started := kafka.TryStart(t, kafka.Options{Dir: prepare(t, trials), Settings: []string{
-		"log.initial.task.delay.ms=0", "log.retention.check.interval.ms=500", "log.cleaner.enable=false",
+		"log.initial.task.delay.ms=0", "log.retention.check.interval.ms=500",
 	}})
 	if started {
 		time.Sleep(time.Second) // for retention

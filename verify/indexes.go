@@ -87,6 +87,7 @@ func (p *partition) reportIndexes(s *scanned) {
 		const early = int64(24 * time.Hour / time.Millisecond)
 		last := s.times.last
 		times.mark(looksExpired, last.Timestamp >= 0 && last.Timestamp < s.newest.timestamp-early && p.expires())
+		times.mark(emptySegment, s.size == 0 && !s.isActive())
 		times.mark(failsProducers, s.isActive() && last.Offset > s.lastOffset && last.Timestamp < p.now.UnixMilli())
 	}
 	if s.offsets.missing && (offsets != nil || s.times.missing) {

@@ -27,6 +27,9 @@ type leftoverLog struct {
 	first, next, records, bytes int64
 	fault                       string
 	fatal                       bool
+	// Recovery would cut it at offset cutFrom, or at -1 not at all, and keep that much.
+	base, cutFrom int64
+	kept          tally
 }
 
 // settleLeftovers returns the segments as the broker will see them once it has
@@ -108,7 +111,7 @@ func (p *partition) admitSwap(name logdir.Name) bool {
 		}
 		if swap.fault != "" && swap.records < old.records || swap.fault != "" && old.fault == "" {
 			f := p.add(BadSwap, p.partition.File(name), "%s, and the broker will put it in the segment's place unchecked", swap.fault).mark(killsStart, swap.fatal)
-			f.loss = &Loss{FromOffset: swap.next, Records: max(old.records-swap.records, 0), Bytes: max(old.bytes-swap.bytes, 0)}
+			f.swap, f.loss = &swap, &Loss{FromOffset: swap.next, Records: max(old.records-swap.records, 0), Bytes: max(old.bytes-swap.bytes, 0)}
 			return false
 		}
 	}
@@ -127,9 +130,12 @@ func (p *partition) readLeftover(name logdir.Name) (log leftoverLog, ok bool) {
 	defer open.Close()
 	scanner := open.Scan()
 	defer scanner.Close()
-	log.first, log.next = -1, name.Offset
+	log = leftoverLog{base: name.Offset, first: -1, next: name.Offset, cutFrom: -1}
 	for scanner.Next() {
 		if !scanner.Readable() {
+			if log.cutFrom < 0 {
+				log.cutFrom, log.kept = log.next, tally{records: log.records, bytes: log.bytes}
+			}
 			if scanner.Cause != segment.Zeros || scanner.End() < open.Size {
 				log.fault = cmp.Or(log.fault, fmt.Sprintf("it has %s at byte %d", scanner.Cause, scanner.Position))
 			}

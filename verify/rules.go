@@ -20,6 +20,7 @@ const (
 	rightAnswers   // the index is malformed, but lookups through it are right
 	looksExpired   // retention would take the segment for an old one
 	failsProducers // the next time entry cannot be appended
+	emptySegment   // with no entries, its file time passes for its largest timestamp
 	pastLogEnd
 	superseded // a newer KRaft snapshot exists
 )
@@ -77,6 +78,7 @@ var rules = []rule{
 	{IndexUnsound, 0, ServesWrong, Heals},
 	{TimeIndexMissing, inActive, Ignores, Heals},
 	{TimeIndexMissing, 0, ServesWrong, Heals},
+	{TimeIndexUnsound, emptySegment, ServesWrong, ServesWrong},
 	{TimeIndexUnsound, looksExpired, LosesData, Heals},
 	{TimeIndexUnsound, failsProducers, LosesData, Heals},
 	{TimeIndexUnsound, rightAnswers, Ignores, Heals},

@@ -51,7 +51,7 @@ var logKinds = []Kind{
 
 	kind("closed segment cut inside a batch", "torn-batch", inClosed(wrong, loses), cutInside(750)),
 	kind("closed segment cut between batches", "index-unsound", inClosed(wrong, heals), cutBefore(750)),
-	kind("middle segment empty", "index-unsound", inClosed(wrong, heals), editSegment(second, ".log", empty)),
+	kind("middle segment empty", "timeindex-unsound", always(wrong), editSegment(second, ".log", empty)),
 	kind("middle segment missing", "offset-gap", always(note), removeSegment(second, ".log", ".index", ".timeindex")),
 	kind("middle .log missing", "orphan-index", always(heals), removeSegment(second, ".log")),
 	kind("batch twice", "duplicate-batch", always(wrong), twice(1490)),

@@ -168,6 +168,8 @@ func become(text string) edit { return func([]byte) []byte { return []byte(text)
 func empty([]byte) []byte     { return nil }
 func zeros(old []byte) []byte { return make([]byte, len(old)) }
 
+func firstBatch(log []byte) []byte { return forge.Walk(log)[0].In(log) }
+
 func garbage(data []byte) []byte {
 	for i := range data {
 		data[i] = byte(37 + i*i*7 + i*13)
