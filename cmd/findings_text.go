@@ -45,7 +45,7 @@ func homeOf(f *verify.Finding) string {
 func (a *app) printFindings(findings []*verify.Finding) {
 	alike := map[kind][]*verify.Finding{}
 	for _, f := range findings {
-		if f.Bytes == nil || f.Severity == verify.Note {
+		if foldable(f) {
 			alike[kindOf(f)] = append(alike[kindOf(f)], f)
 		}
 	}
@@ -55,7 +55,7 @@ func (a *app) printFindings(findings []*verify.Finding) {
 		switch same := alike[kindOf(f)]; {
 		case len(same) > foldAbove && f == same[0]:
 			a.printFolded(same)
-		case len(same) > foldAbove && (f.Bytes == nil || f.Severity == verify.Note):
+		case len(same) > foldAbove && foldable(f):
 		default:
 			if byHome[homeOf(f)] == nil {
 				homes = append(homes, homeOf(f))
@@ -71,6 +71,9 @@ func (a *app) printFindings(findings []*verify.Finding) {
 		}
 	}
 }
+
+// foldable is false for bad bytes that do harm. The torn tails of a power loss do none.
+func foldable(f *verify.Finding) bool { return f.Bytes == nil || f.Severity != verify.Error }
 
 func isAlarm(f *verify.Finding) bool { return f.Severity != verify.Note }
 

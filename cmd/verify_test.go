@@ -97,6 +97,14 @@ func TestVerifyFoldsRepeats(t *testing.T) {
 	}
 }
 
+func TestVerifyFoldsTheTornTailsOfAPowerLoss(t *testing.T) {
+	dir := damage.Healthy(t, damage.Crashed)
+	for range 5 {
+		damage.Named(t, "torn last batch").Apply(damage.Add(t, dir, damage.Orders, damage.Crashed))
+	}
+	kafsck(t, "verify", dir).want(t, 1, "torn-batch, 5 times in 5 partitions", "It is safe to start")
+}
+
 func TestVerifyFailOn(t *testing.T) {
 	dirs := []string{dirWith(t, ".deleted", damage.Clean), dirWith(t, ".index missing", damage.Clean), dirWith(t, "hole, active", damage.Clean), dirWith(t, "hole, active", damage.Crashed)}
 	for list, exits := range map[string][]int{

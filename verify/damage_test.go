@@ -33,6 +33,21 @@ func TestEveryKindOfDamage(t *testing.T) {
 	}
 }
 
+func TestTheScoreInTheDocs(t *testing.T) {
+	seen, kinds := recorded(t), map[string]bool{}
+	for _, kind := range damage.Kinds {
+		for _, stop := range kind.Stops() {
+			if _, tried := seen[trialName(kind, stop)]; tried {
+				kinds[kind.Name] = true
+			}
+		}
+	}
+	score := fmt.Sprintf("right in %d of %d trials, of %d kinds of damage", len(seen)-len(namedMisses(t)), len(seen), len(kinds))
+	if !strings.Contains(string(read(t, "../docs/forecast.md")), score) {
+		t.Errorf("docs/forecast.md does not say %q", score)
+	}
+}
+
 func trialName(kind damage.Kind, stop damage.Stop) string { return fmt.Sprint(kind.Name, ", ", stop) }
 
 func checkFinding(t *testing.T, kind damage.Kind, stop damage.Stop, p *damage.Partition, report *verify.Report) {

@@ -176,3 +176,9 @@ func TestEveryCodeIsDocumentedAndTested(t *testing.T) {
 		}
 	}
 }
+
+func TestQuickReadsWhatIsReplayedForWantOfASnapshot(t *testing.T) {
+	dir := damage.Named(t, ".snapshot missing").Make(t, damage.Crashed).Dir
+	equal(t, "skipped without snapshots", run(t, verify.Options{Quick: true}, dir).Skipped, 0)
+	equal(t, "skipped with them", run(t, verify.Options{Quick: true}, healthyOrders(t, damage.Crashed).Dir).Skipped, 3)
+}

@@ -75,8 +75,10 @@ func (d *directory) checkKRaftSnapshot(into *findings, path string) *Finding {
 	if err != nil || fault == "" {
 		return nil
 	}
-	return into.add(BadKRaftSnapshot, path, "%s", fault)
+	return into.add(BadKRaftSnapshot, path, "%s", fault).mark(footerTorn, fault == tornFooter)
 }
+
+const tornFooter = "its footer is cut short"
 
 // kraftSnapshotFault wants good batches between a header record and a footer record.
 func kraftSnapshotFault(snapshot segment.Segment) (string, error) {
@@ -84,12 +86,16 @@ func kraftSnapshotFault(snapshot segment.Segment) (string, error) {
 	var decoder batch.Decoder
 	scanner := snapshot.Scan()
 	defer scanner.Close()
-	ended := false
+	ended, hasData := false, false
 	for scanner.Next() {
+		if scanner.Cause == segment.Torn && scanner.End() == snapshot.Size && hasData && scanner.Batch != nil && scanner.Batch.Control() {
+			return tornFooter, nil
+		}
 		if !scanner.Readable() {
 			return fmt.Sprintf("at byte %d: %s", scanner.Position, scanner.Cause), nil
 		}
 		first := -1
+		hasData = hasData || !scanner.Batch.Control()
 		if scanner.Batch.Control() {
 			_ = decoder.Each(scanner.Batch, func(r *batch.Record) bool { // one that does not decode has no type
 				if len(r.Key) >= 4 {

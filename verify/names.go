@@ -50,7 +50,7 @@ func (p *partition) checkForeignName(name string) {
 	case slices.Contains(numberedSuffixes, suffix):
 		segmentExists := p.listing.Has(logdir.Name{Offset: offset, Kind: logdir.Log})
 		p.add(ForeignFile, path, "the broker takes it for a file of the segment at offset %d, but that is not its name", offset).
-			mark(killsStart, suffix == ".log" && !segmentExists)
+			mark(makesSegment, suffix == ".log" && !segmentExists)
 	case err == nil:
 		p.note(ForeignFile, path, "the broker ignores it, but deletes it if it finds a %s file that covers offset %d", logdir.Swap, offset)
 	}

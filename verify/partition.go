@@ -19,6 +19,7 @@ type partition struct {
 	listing  *logdir.Listing
 	segments []*scanned // as the broker will see them, once it has settled leftovers
 
+	stateRead    chan struct{} // closed when readState is done
 	swaps        swaps
 	snapshots    []snapshot
 	epochs       epochs
@@ -31,7 +32,7 @@ type partition struct {
 }
 
 func (d *directory) newPartition(selected *logdir.Partition) *partition {
-	p := &partition{findings: findings{dir: d.dir, partition: selected}, directory: d}
+	p := &partition{findings: findings{dir: d.dir, partition: selected}, directory: d, stateRead: make(chan struct{})}
 	p.log = Log{Partition: selected, EndOffset: -1}
 	p.log.Acknowledged = max(p.checkpointed(logdir.RecoveryPointFile), p.checkpointed(logdir.HighWatermarkFile))
 	return p
@@ -81,6 +82,7 @@ func (p *partition) schedule(tasks *stream.Stream) {
 // readState reads the small files. It runs beside the scans, which leave the
 // partition's findings alone.
 func (p *partition) readState() {
+	defer close(p.stateRead)
 	p.readEpochs()
 	p.readSnapshots()
 	if !p.whole() {

@@ -2,6 +2,7 @@ package verify
 
 import (
 	"math"
+	"slices"
 
 	"kafsck/format/logdir"
 	"kafsck/format/segment"
@@ -42,7 +43,7 @@ func (p *partition) readEnds(s *scanned, open *logdir.OpenSegment) bool {
 	} else {
 		sound = sound && ends.newest.timestamp < 0
 	}
-	if p.readAborts(&ends); !sound || ends.aborts.fault != "" || len(ends.errs) > 0 {
+	if p.readAborts(&ends); !sound || p.isReplayed(ends.lastOffset) || ends.aborts.fault != "" || len(ends.errs) > 0 {
 		return false
 	}
 	// Its offsets stand in for its records, should a start delete it.
@@ -50,4 +51,10 @@ func (p *partition) readEnds(s *scanned, open *logdir.OpenSegment) bool {
 	s.firstOffset, s.firstTime, s.lastOffset, s.lastTime = ends.firstOffset, ends.firstTime, ends.lastOffset, ends.lastTime
 	s.good, s.newest, s.extent = ends.good, ends.newest, ends.extent
 	return true
+}
+
+// isReplayed reports whether the next start reads up to an offset, since no producer snapshot lies beyond it.
+func (p *partition) isReplayed(offset int64) bool {
+	<-p.stateRead
+	return (!p.clean || len(p.snapshots) > 0) && !slices.ContainsFunc(p.snapshots, func(s snapshot) bool { return s.valid && s.offset > offset })
 }

@@ -22,7 +22,9 @@ const (
 	failsProducers // the next time entry cannot be appended
 	emptySegment   // with no entries, its file time passes for its largest timestamp
 	pastLogEnd
-	superseded // a newer KRaft snapshot exists
+	superseded   // a newer KRaft snapshot exists
+	footerTorn   // of a KRaft snapshot whose records are all there
+	makesSegment // the broker creates an empty segment at the offset in its name
 )
 
 // rule gives the outcome for a code whose finding has all the traits in when.
@@ -99,10 +101,12 @@ var rules = []rule{
 	{WrongTopicID, 0, LosesData, LosesData},
 	{BadMetaProperties, 0, RefusesStart, RefusesStart},
 	{BadKRaftSnapshot, superseded, Ignores, Ignores},
+	{BadKRaftSnapshot, footerTorn, Ignores, Ignores},
 	{BadKRaftSnapshot, 0, RefusesStart, RefusesStart},
 	{BadQuorumState, 0, RefusesStart, RefusesStart},
 
 	{ForeignFolder, 0, RefusesStart, RefusesStart},
+	{ForeignFile, makesSegment, ServesWrong, ServesWrong},
 	{Leftover, 0, Heals, Heals},
 	{BadSwap, 0, LosesData, LosesData},
 	{OnlyCopy, 0, LosesData, LosesData},

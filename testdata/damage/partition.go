@@ -48,7 +48,8 @@ type Stretch struct {
 // End is the healthy log's end offset.
 func (p *Partition) End() int64 { return p.Batches[len(p.Batches)-1].LastOffset + 1 }
 
-// Intact returns the healthy batches that some file with one of the suffixes now holds, byte for byte.
+// Intact returns the healthy batches that some file with one of the suffixes now holds,
+// byte for byte but for their leader epoch.
 func (p *Partition) Intact(suffixes ...string) (intact []Batch) {
 	var all []byte
 	for _, suffix := range suffixes {
@@ -58,7 +59,7 @@ func (p *Partition) Intact(suffixes ...string) (intact []Batch) {
 		}
 	}
 	for _, b := range p.Batches {
-		if bytes.Contains(all, b.Bytes) {
+		if at := bytes.Index(all, b.Bytes[magicAt:]) - magicAt; at >= 0 && bytes.HasPrefix(all[at:], b.Bytes[:epochAt]) {
 			intact = append(intact, b)
 		}
 	}
