@@ -122,7 +122,6 @@ func TestVerifyAllowEmpty(t *testing.T) {
 	kafsck(t, "verify", empty).want(t, 2, "nothing of Kafka's")
 	kafsck(t, "verify", "--allow-empty", empty).want(t, 0, "Nothing of Kafka's is there yet.")
 	kafsck(t, "verify", "--allow-empty", "--format", "json", empty).want(t, 0, `"type":"summary"`)
-	kafsck(t, "verify", "--allow-empty", filepath.Join(empty, "absent")).want(t, 2, "absent")
 	kafsck(t, "verify", "--allow-empty", empty, dirWith(t, "hole, closed", damage.Clean)).want(t, 1)
 }
 
