@@ -53,7 +53,7 @@ func (a *app) rebuild(cmd *cobra.Command, o *rebuildOptions, paths []string) err
 	a.progress.start("rebuild", dirs)
 	var rewrites []rebuild.Rewrite
 	result, err := rebuild.Indexes(a.ctx, dirs, rebuild.IndexOptions{
-		Read: o.fill(verify.Options{IndexInterval: o.interval.value(cmd)}),
+		Read: o.fill(verify.Options{IndexInterval: o.interval.bytes}),
 		All:  o.all, DryRun: o.dryRun,
 		OnRewrite: func(r rebuild.Rewrite) { rewrites = append(rewrites, r) },
 	})

@@ -61,6 +61,8 @@ Exit codes: 0 nothing wrong, 1 damage, 2 could not do the job,
 		newListCommand(a),
 		newVerifyCommand(a),
 		newRebuildCommand(a),
+		newRepairCommand(a),
+		newUndoCommand(a),
 		newDiffCommand(a),
 		newGroupsCommand(a),
 	)

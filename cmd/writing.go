@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os/signal"
 	"slices"
+	"strconv"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -44,16 +45,24 @@ func (a *app) takeResult(result *rebuild.Result) {
 	}
 }
 
-// intervalFlag is --index-interval-bytes.
-type intervalFlag struct{ bytes int64 }
+// intervalFlag is --index-interval-bytes. Its bytes are nil until it is given.
+type intervalFlag struct{ bytes *int64 }
 
 func (f *intervalFlag) add(cmd *cobra.Command) {
-	cmd.Flags().Var(sizeFlag(&f.bytes), "index-interval-bytes", "bytes of log between index entries (default: the topic's own setting, else 4096)")
+	cmd.Flags().Var(f, "index-interval-bytes", "bytes of log between index entries (default: the topic's own setting, else 4096)")
 }
 
-func (f *intervalFlag) value(cmd *cobra.Command) *int64 {
-	if !cmd.Flags().Changed("index-interval-bytes") {
-		return nil
+func (f *intervalFlag) Type() string { return "SIZE" }
+
+func (f *intervalFlag) String() string {
+	if f.bytes == nil {
+		return ""
 	}
-	return &f.bytes
+	return strconv.FormatInt(*f.bytes, 10)
+}
+
+func (f *intervalFlag) Set(s string) error {
+	bytes, err := text.ParseSize(s)
+	f.bytes = &bytes
+	return err
 }

@@ -25,6 +25,9 @@ type attributes struct {
 }
 
 func attributesOf(info fs.FileInfo) attributes {
+	if drafted, ok := info.Sys().(attributes); ok {
+		return drafted
+	}
 	uid, gid, _ := logdir.Owner(info)
 	return attributes{Mode: info.Mode().Perm(), UID: uid, GID: gid, Modified: info.ModTime().UTC()}
 }
@@ -177,4 +180,10 @@ func (w *writer) sweep(folder string) error {
 func present(path string) bool {
 	_, err := os.Lstat(path)
 	return !errors.Is(err, fs.ErrNotExist)
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }

@@ -56,6 +56,7 @@ func (p *partition) foldTransactions(i int) {
 	if i == 0 || p.segments[i-1].extent != inFull {
 		p.resume(s.Base, i == 0)
 	}
+	s.aborts.afterHiddenMarker = i > 0 && p.segments[i-1].aborts.afterHiddenMarker || slices.ContainsFunc(s.stretches, (*stretch).mayHideMarker)
 	stored := map[int64]index.AbortedTxn{}
 	for _, entry := range s.aborts.entries {
 		stored[entry.LastOffset] = entry

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"kafsck/format/batch"
+	"kafsck/format/segment"
 )
 
 // transaction is the data batches of one producer since its last marker.
@@ -110,4 +111,8 @@ func (t transaction) continuedBy(later transaction) transaction {
 		t.began = later.began
 	}
 	return t
+}
+
+func (s *stretch) mayHideMarker() bool {
+	return s.losesBatches() && (s.spans > 1 || !s.only(segment.BadCRC) || s.header.MayBeMarker())
 }

@@ -24,6 +24,8 @@ type abortFile struct {
 
 	built       []index.AbortedTxn
 	unbuildable bool
+	// afterHiddenMarker is set from the first segment on whose damage may hide a marker.
+	afterHiddenMarker bool
 }
 
 func (a *abortFile) blame(format string, args ...any) {
@@ -96,6 +98,9 @@ func (p *partition) reportAborts(s *scanned) {
 	}
 	var content []byte
 	for _, entry := range a.built {
+		if found != nil && a.afterHiddenMarker {
+			entry.LastStableOffset = index.Guessed
+		}
 		content = entry.Append(content)
 	}
 	p.offerIndex(s, logdir.TxnIndex, content, found, a.unbuildable)

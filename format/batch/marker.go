@@ -26,3 +26,10 @@ func (b Batch) Marker() (Marker, bool) {
 	kind := be.Uint16(r.Key[2:])
 	return Marker{Commit: kind == commitType, CoordinatorEpoch: int32(be.Uint32(r.Value[2:]))}, kind <= commitType
 }
+
+// MayBeMarker reports whether a header that has failed its CRC could be a
+// marker's: it says so, or the batch is as small as one.
+func (b Batch) MayBeMarker() bool {
+	const largestMarker = 96
+	return !b.Plausible() || b.Control() || b.Size() <= largestMarker && b.Transactional()
+}

@@ -17,6 +17,11 @@ type AbortedTxn struct {
 	LastStableOffset int64
 }
 
+// Guessed is the LastStableOffset of an entry that was built from a log whose
+// damage may hide a marker. A broker merely reads on past such an entry, and a
+// repair knows not to take its file for proof of how a transaction ended.
+const Guessed = -1
+
 // ErrRagged reports a .txnindex that ends inside an entry. Kafka ignores those bytes.
 var ErrRagged = errors.New("the file ends inside an entry")
 

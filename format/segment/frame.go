@@ -12,7 +12,7 @@ const (
 	maxBelieved = batch.DefaultLimit
 	// searchBudget, plus a few times the bytes passed, is what a scan may spend
 	// on looking for the true ends of batches.
-	searchBudget = 1 << 30
+	searchBudget = 2 * maxBelieved
 )
 
 // frame says what starts at pos and where it ends, without regard to order.
@@ -50,10 +50,10 @@ func (s *Scanner) underOtherMagic(pos int64, h batch.Batch) (piece, bool) {
 // end. A match proves that only the length is wrong. Taking the next valid
 // batch instead would pick one out of a record's value.
 func (s *Scanner) underOtherLength(pos int64, h batch.Batch) (piece, bool) {
-	reach := (searchBudget + 4*pos - s.searched) / 8
+	reach := (searchBudget + 4*pos - s.searched) / 2
 	claimed := h.Size()
 	if h.Framed() && claimed <= s.size-pos && s.continuesAt(pos+claimed, h) {
-		reach = min(reach, claimed+1<<20) // the length is all but certainly right
+		reach = min(reach/64, claimed+1<<20) // the length is all but certainly right
 	}
 	defer h.SetSize(claimed)
 	h.SetSize(math.MaxInt32)

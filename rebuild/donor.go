@@ -1,0 +1,74 @@
+package rebuild
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"kafsck/format/logdir"
+	"kafsck/verify/replica"
+)
+
+// donor is another copy of the partition.
+type donor struct {
+	partition *logdir.Partition
+	segments  []logdir.Segment
+	sameTopic bool // both have a topic id, and it is the same
+	refusal   string
+}
+
+// findDonors picks the copies of this partition among those that were given.
+// One under a name that no selected partition has may be a copy of any.
+func (l *logRepair) findDonors() error {
+	l.donors = []*donor{}
+	for _, dir := range l.Donors {
+		for _, p := range dir.Partitions {
+			named := p.Topic == l.partition.Topic && p.Number == l.partition.Number
+			anonymous := !dir.Whole && !slices.ContainsFunc(l.partitions, func(other *partitionPlan) bool {
+				return other != l.partitionPlan && other.partition.Topic == p.Topic && other.partition.Number == p.Number
+			})
+			if !named && !anonymous || p.Suffix == logdir.DeleteFolder && dir.Whole || sameFile(p.Path, l.partition.Path) {
+				continue
+			}
+			d, err := l.vet(p)
+			if err != nil {
+				return err
+			}
+			l.donors = append(l.donors, d)
+		}
+	}
+	return nil
+}
+
+// vet compares the whole of both copies, so that a donor which has diverged is
+// refused even where it agrees around the damage.
+func (l *logRepair) vet(p *logdir.Partition) (*donor, error) {
+	p = narrowed(p.Dir, p.Dir.FS, false, p).Partitions[0]
+	listing, err := p.List()
+	if listing == nil {
+		return nil, err
+	}
+	d := &donor{partition: p, segments: slices.DeleteFunc(listing.Segments, func(s logdir.Segment) bool { return !p.Selects(s.Base) })}
+	ours, theirs := cmp.Or(l.log.TopicID, l.topicIDIn(l.partition.Path)), topicIDIn(p.Dir.FS, p.Path)
+	if d.sameTopic = ours != "" && ours == theirs; ours != "" && theirs != "" && !d.sameTopic {
+		d.refusal = fmt.Sprintf("%s has another topic id, %s, not %s", p.Path, theirs, ours)
+		return d, nil
+	}
+	if p.Topic == l.partition.Topic && p.Number != l.partition.Number || !p.Dir.Bare && !l.partition.Dir.Bare && p.Topic != l.partition.Topic {
+		d.refusal = fmt.Sprintf("%s is another partition", p.Path)
+		return d, nil
+	}
+
+	// The names have been judged; the comparison is of content alone.
+	own, other := l.drafted(), *p
+	own.Topic, other.Topic, other.Number, other.Only = "", "", own.Number, nil
+	report, err := replica.Compare(l.ctx, replica.Folder(own, &logdir.Finder{}, 1), replica.Folder(&other, &logdir.Finder{}, 1))
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: cannot be compared with %s", p.Path, l.partition.Path), err)
+	}
+	if v := report.Divergence; v != nil && (v.Difference == replica.OtherContent || v.Difference == replica.OtherEpoch) {
+		d.refusal = fmt.Sprintf("%s has diverged: from offset %d on it holds other records, in leader epoch %d where this one has %d", p.Path, v.Offset, v.EpochB, v.EpochA)
+	}
+	return d, nil
+}

@@ -1,0 +1,197 @@
+package rebuild
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"kafsck/format/logdir"
+	"kafsck/format/state"
+)
+
+// add describes a home's two drafts. With hashes it reads every changed file.
+func (j *journal) add(h home, leftovers, changes *draft, withHashes bool) (r *record, err error) {
+	path, err := filepath.Abs(h.path)
+	if err != nil {
+		return nil, err
+	}
+	r = &record{Path: rawPath(path), Bare: h.dir.Bare, Identity: identityOf(h.dir.FS, h.path), Leftovers: []*entry{}, Changes: []*entry{}}
+	b := journalBuilder{journal: j, home: h.path, hashes: withHashes, size: j.data.size(), stored: map[part]int64{}}
+	for _, stage := range []struct {
+		draft *draft
+		into  *[]*entry
+	}{{leftovers, &r.Leftovers}, {changes, &r.Changes}} {
+		for _, c := range stage.draft.changes {
+			e, err := b.describe(stage.draft, c)
+			if err != nil {
+				return nil, err
+			}
+			if e.Before != nil || e.After != nil {
+				*stage.into = append(*stage.into, e)
+			}
+		}
+	}
+	j.Directories = append(j.Directories, r)
+	if withHashes {
+		err = r.takeWitnesses(h)
+	}
+	return r, err
+}
+
+type journalBuilder struct {
+	*journal
+	home   string
+	hashes bool
+	size   int64
+	stored map[part]int64 // so that a file that is only moved is stored once
+}
+
+func (b *journalBuilder) describe(d *draft, c *change) (*entry, error) {
+	relative, err := filepath.Rel(b.home, c.path)
+	if err != nil {
+		return nil, err
+	}
+	e, old := &entry{Path: rawPath(relative)}, fileAt{d.FS, c.path}
+	var sums errgroup.Group
+	side := func(c content, like attributes, whole *io.SectionReader) (*version, error) {
+		v := &version{Size: whole.Size(), attributes: like}
+		if b.hashes {
+			sums.Go(func() (err error) {
+				v.SHA256, err = digest(whole)
+				return err
+			})
+		}
+		var err error
+		v.Extents, err = b.store(c)
+		return v, err
+	}
+
+	info, err := d.FS.Stat(c.path)
+	if err == nil {
+		e.Before, err = side(c.content.inverse(old, info.Size()), attributesOf(info), content{{old, 0, info.Size()}}.over(nil))
+	} else if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	if err == nil && !c.removed {
+		e.After, err = side(c.content, c.like, c.content.over(old))
+	}
+	return e, cmp.Or(err, sums.Wait())
+}
+
+// store adds to the journal's data whatever is not kept, less the zeros that
+// end it: a preallocated file is mostly those.
+func (b *journalBuilder) store(c content) ([]extent, error) {
+	extents := []extent{}
+	for _, p := range c {
+		if p.from == nil {
+			extents = append(extents, extent{fromKept, p.at, p.length})
+			continue
+		}
+		whole, err := p.length, error(nil)
+		if _, onDisk := p.from.(fileAt); onDisk {
+			if p.length, err = lengthBeforeZeros(p); err != nil {
+				return nil, err
+			}
+		}
+		if _, ok := b.stored[p]; !ok {
+			b.stored[p], b.size, b.data = b.size, b.size+p.length, append(b.data, p)
+		}
+		extents = append(extents, extent{fromData, b.stored[p], p.length}, extent{fromZeros, 0, whole - p.length})
+	}
+	return slices.DeleteFunc(extents, func(e extent) bool { return e.Length == 0 }), nil
+}
+
+func lengthBeforeZeros(p part) (int64, error) {
+	for step := int64(512); p.length > 0; step = min(step*8, 256<<10) {
+		tail := make([]byte, min(step, p.length))
+		if _, err := io.ReadFull(io.NewSectionReader(p.from, p.at+p.length-int64(len(tail)), p.length), tail); err != nil {
+			return 0, err
+		}
+		if bytes.Count(tail, []byte{0}) < len(tail) {
+			break
+		}
+		p.length -= int64(len(tail))
+	}
+	return p.length, nil
+}
+
+// identityOf is "" for a folder without a readable meta.properties.
+func identityOf(fsys logdir.FS, folder string) string {
+	data, _ := logdir.ReadFile(fsys, filepath.Join(folder, logdir.MetaFile))
+	meta, err := state.ParseMetaProperties(data)
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprintf("cluster %s node %d directory %s", meta.ClusterID, meta.NodeID, meta.DirectoryID)
+}
+
+// takeWitnesses covers the changed partitions, every selected one if the
+// directory's own files change, and the metadata log, which grows at each start.
+func (r *record) takeWitnesses(h home) error {
+	r.Witnesses = map[rawPath]string{}
+	for _, e := range r.entries() {
+		r.Witnesses[rawPath(filepath.Dir(string(e.Path)))] = ""
+	}
+	if _, own := r.Witnesses["."]; own && !r.Bare {
+		for _, p := range h.dir.Partitions {
+			r.Witnesses[rawPath(p.Name)] = ""
+		}
+	}
+	if !r.Bare && h.dir.Metadata() != nil {
+		r.Witnesses[rawPath(h.dir.Metadata().Name)] = ""
+	}
+	changed := r.changedPaths()
+	for folder := range r.Witnesses {
+		var err error
+		if r.Witnesses[folder], err = witness(h.dir.FS, h.path, folder, changed); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *record) changedPaths() map[rawPath]bool {
+	changed := map[rawPath]bool{}
+	for _, e := range r.entries() {
+		changed[e.Path] = true
+	}
+	return changed
+}
+
+// witness digests the names and sizes of the logs that the repair leaves alone.
+// A preallocated log is written without growing, so where its data ends counts too.
+func witness(fsys logdir.FS, home string, folder rawPath, changed map[rawPath]bool) (string, error) {
+	entries, err := fsys.ReadDir(filepath.Join(home, string(folder)))
+	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return cmp.Compare(a.Name(), b.Name()) })
+	sum := sha256.New()
+	var last part
+	for _, entry := range entries {
+		relative := filepath.Join(string(folder), entry.Name())
+		if name, ok := logdir.ParseName(entry.Name()); !ok || name.Kind != logdir.Log || name.Leftover != "" || changed[rawPath(relative)] {
+			continue
+		}
+		info, err := fsys.Stat(filepath.Join(home, relative))
+		if err != nil {
+			return "", err
+		}
+		fmt.Fprintln(sum, entry.Name(), info.Size())
+		last = part{fileAt{fsys, filepath.Join(home, relative)}, 0, info.Size()}
+	}
+	if err == nil && last.length > 0 {
+		var used int64
+		if used, err = lengthBeforeZeros(last); err == nil && used < last.length {
+			var whole string
+			whole, err = digest(io.NewSectionReader(last.from, 0, used))
+			fmt.Fprintln(sum, whole)
+		}
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil)), err
+}

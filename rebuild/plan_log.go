@@ -1,0 +1,180 @@
+package rebuild
+
+import (
+	"cmp"
+	"errors"
+	"path/filepath"
+	"slices"
+	"sort"
+
+	"kafsck/format/batch"
+	"kafsck/format/logdir"
+	"kafsck/format/state"
+	"kafsck/verify"
+)
+
+// maxRounds bounds the passes in which one mend makes the next one provable.
+const maxRounds = 32
+
+// logRepair plans the changes to a partition's .log files. It prefers, in this
+// order: derive it, copy it from a replica, correct one bit, cut it out.
+type logRepair struct {
+	*partitionPlan
+	segments []logdir.Segment
+	clean    bool
+	surveys  map[int64]*survey
+	decoder  batch.Decoder
+
+	// By segment base: which to survey, and in which missing offsets count as holes.
+	damaged, gapsIn, shortSegments map[int64]bool
+	undecodable                    map[int64]bool // by last offset
+	snapshots                      []snapshot
+	epochs                         []state.EpochStart
+	donors                         []*donor // nil until they are needed
+
+	edits map[*survey][]edit
+}
+
+type snapshot struct {
+	offset    int64
+	producers []state.Producer
+}
+
+func (p *partitionPlan) planLog() error {
+	l := &logRepair{partitionPlan: p, segments: p.log.Segments, clean: p.partition.Dir.CleanShutdown(), epochs: p.log.Epochs}
+	l.surveys, l.edits, l.decoder.Limit, p.resized = map[int64]*survey{}, map[*survey][]edit{}, p.Read.MaxBatchBytes, map[int64]bool{}
+	if len(l.segments) == 0 {
+		return nil
+	}
+	if err := errors.Join(l.readSnapshots(), l.mendLoneEpochs(), l.dropOverlaps()); err != nil {
+		return err
+	}
+	if l.markDamage(); len(l.damaged) == 0 {
+		return nil
+	}
+	for round := 0; ; round++ {
+		holes, err := l.holes()
+		if err != nil {
+			return err
+		}
+		for _, improve := range []func([]*hole) error{l.mend, l.refill, l.flip} {
+			if err == nil && len(l.edits) == 0 && round < maxRounds {
+				err = improve(holes)
+			}
+		}
+		last := len(l.edits) == 0
+		if err == nil && last {
+			err = l.cut(holes)
+		}
+		if err = cmp.Or(err, l.commit()); err != nil || last {
+			return cmp.Or(err, l.removeEmptied())
+		}
+	}
+}
+
+// markDamage picks the segments to survey from the findings.
+func (l *logRepair) markDamage() {
+	l.damaged, l.gapsIn, l.shortSegments, l.undecodable = map[int64]bool{}, map[int64]bool{}, map[int64]bool{}, map[int64]bool{}
+	active := l.segments[len(l.segments)-1].Base
+	for _, f := range l.findings {
+		name, numbered := logdir.ParseName(filepath.Base(f.Path))
+		base := l.segmentAt(name.Offset).Base
+		switch {
+		case f.Code == verify.CheckpointPastEnd:
+			// A checkpoint alone may just be wrong.
+			base = active
+			l.shortSegments[base] = slices.ContainsFunc(l.snapshots, func(s snapshot) bool { return s.offset > l.log.EndOffset })
+		case !numbered || name.Offset < base:
+			continue
+		case f.Code == verify.OffsetGap:
+			l.gapsIn[base] = true
+		case f.Code == verify.OrphanIndex, f.Code == verify.IndexUnsound, f.Code == verify.TimeIndexUnsound, f.Code == verify.TxnIndexUnsound:
+			l.shortSegments[base] = l.shortSegments[base] || !l.log.Compacted && base != active
+		case f.Code == verify.BadRecords:
+			l.undecodable[f.Bytes.NextGoodOffset-1] = true
+		}
+		if l.partition.Selects(base) && (f.Bytes != nil || l.gapsIn[base] || l.shortSegments[base]) {
+			l.damaged[base] = true
+		}
+	}
+}
+
+// segmentAt is the segment that would hold an offset, or the first.
+func (l *logRepair) segmentAt(offset int64) logdir.Segment {
+	return l.segments[max(sort.Search(len(l.segments), func(i int) bool { return l.segments[i].Base > offset })-1, 0)]
+}
+
+// readSnapshots keeps those that still read. Only a partition with damage pays for it.
+func (l *logRepair) readSnapshots() error {
+	if !slices.ContainsFunc(l.findings, func(f *verify.Finding) bool { return f.Bytes != nil || f.Code == verify.CheckpointPastEnd }) && !l.log.Transactional {
+		return nil
+	}
+	listing, err := l.drafted().List()
+	if err != nil {
+		return err
+	}
+	for _, name := range listing.Files {
+		if name.Kind != logdir.Snapshot || name.Leftover != "" || !l.log.Transactional && name.Offset <= l.segments[len(l.segments)-1].Base {
+			continue
+		}
+		data, err := logdir.ReadFile(l.changes, l.partition.File(name))
+		if err != nil {
+			return err
+		}
+		if producers, err := state.ParseProducerSnapshot(data); err == nil {
+			l.snapshots = append(l.snapshots, snapshot{name.Offset, producers})
+		}
+	}
+	return nil
+}
+
+// replace notes an edit, which commit makes.
+func (l *logRepair) replace(s *survey, position, length int64, with content) {
+	l.edits[s] = append(l.edits[s], edit{position, length, with})
+	if with.size() != length {
+		l.resized[s.Base] = true
+	}
+}
+
+func (l *logRepair) commit() (err error) {
+	for _, segment := range l.segments {
+		s := l.surveys[segment.Base]
+		if l.edits[s] != nil {
+			delete(l.surveys, s.Base)
+		}
+		if edits := l.edits[s]; len(edits) > 0 {
+			slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Compare(a.at, b.at) })
+			err = errors.Join(err, l.changes.edit(s.path, edits))
+		}
+	}
+	clear(l.edits)
+	return err
+}
+
+// removeEmptied deletes the closed segments of which nothing is left. With its
+// empty .timeindex, such a segment makes every later seek by time go wrong.
+func (l *logRepair) removeEmptied() (err error) {
+	for _, s := range l.segments[:len(l.segments)-1] {
+		path := l.partition.File(s.Name(logdir.Log))
+		if info, statErr := l.changes.Stat(path); statErr == nil && info.Size() == 0 && l.resized[s.Base] {
+			l.step(removeFile, path, "delete the segment, of which nothing is left")
+			err = errors.Join(err, l.removeSegment(l.changes, s.Base))
+		}
+	}
+	return err
+}
+
+// epochAt is the leader epoch for a batch that is written into a hole.
+func (l *logRepair) epochAt(h *hole, offset int64) int32 {
+	epoch := int32(-1)
+	if at := sort.Search(len(l.epochs), func(i int) bool { return l.epochs[i].StartOffset > offset }); at > 0 {
+		epoch = l.epochs[at-1].Epoch
+	}
+	if h.before != nil {
+		epoch = max(epoch, h.before.LeaderEpoch())
+	}
+	if h.after != nil && (epoch < 0 || epoch > h.after.LeaderEpoch()) {
+		epoch = h.after.LeaderEpoch()
+	}
+	return epoch
+}

@@ -1,0 +1,190 @@
+package rebuild
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"kafsck/format/logdir"
+	"kafsck/verify"
+)
+
+// planner plans one home. It changes drafts, and verifies those to see what is
+// still to be done: leftovers first, then logs, indexes and state files.
+type planner struct {
+	*repair
+	home               home
+	leftovers, changes *draft
+	// own is the findings about the directory's own files.
+	own        []*verify.Finding
+	partitions []*partitionPlan
+}
+
+// partitionPlan is a partition, and the latest reading of it.
+type partitionPlan struct {
+	*planner
+	partition *logdir.Partition
+	log       *verify.Log
+	findings  []*verify.Finding
+	steps     []*Step
+	// resized holds the bases of the segments whose batches have moved.
+	resized map[int64]bool
+}
+
+func (r *repair) newPlanner(h home) *planner {
+	p := &planner{repair: r, home: h, leftovers: newDraft(h.dir.FS)}
+	p.changes = newDraft(p.leftovers)
+	byPartition := map[*logdir.Partition][]*verify.Finding{}
+	for _, f := range r.result.Left.Findings {
+		if f.Dir == h.dir {
+			byPartition[f.Partition] = append(byPartition[f.Partition], f)
+		}
+	}
+	p.own = byPartition[nil]
+	for _, log := range r.result.Left.Logs {
+		if log.Partition.Dir == h.dir {
+			p.partitions = append(p.partitions, &partitionPlan{planner: p, partition: log.Partition, log: log, findings: byPartition[log.Partition]})
+		}
+	}
+	return p
+}
+
+func (p *planner) plan() {
+	for _, each := range p.partitions {
+		if !each.needsWork() {
+			continue
+		}
+		if err := each.plan(); err != nil {
+			p.leftovers.forget(each.partition.Path)
+			p.changes.forget(each.partition.Path)
+			each.steps, each.findings = nil, nil
+			p.fail(err)
+		}
+		p.result.Plan.Steps = append(p.result.Plan.Steps, each.steps...)
+	}
+	p.fail(p.planCheckpoints())
+}
+
+func (p *planner) fail(err error) {
+	if err != nil {
+		p.result.Left.Failures = append(p.result.Left.Failures, err)
+	}
+}
+
+// needsWork passes over a partition that has only notes, unless a donor may fill
+// its gaps or a compaction is half done. An I/O error is never repaired as damage.
+func (p *partitionPlan) needsWork() bool {
+	if p.log.Unread || p.partition.Dir.Whole && p.partition.Suffix == logdir.DeleteFolder && !slices.ContainsFunc(p.findings, isAlarm) {
+		return false
+	}
+	return slices.ContainsFunc(p.findings, func(f *verify.Finding) bool {
+		return isAlarm(f) || f.Code == verify.OffsetGap && len(p.Donors) > 0 || f.Code == verify.Leftover && isCompactions(f.Path) && !p.partition.Dir.Running()
+	})
+}
+
+func isAlarm(f *verify.Finding) bool { return f.Severity != verify.Note }
+
+func isCompactions(path string) bool {
+	return filepath.Ext(path) == logdir.Swap || filepath.Ext(path) == logdir.Cleaned
+}
+
+func (p *partitionPlan) plan() error {
+	// Settling leftovers and judging transactions take the whole partition.
+	if p.partition.Only != nil {
+		if err := p.reread(p.Read); err != nil {
+			return err
+		}
+	}
+	settled, err := p.planLeftovers()
+	if err == nil && settled {
+		err = p.reread(p.Read)
+	}
+	if err == nil {
+		err = p.planLog()
+	}
+	if err == nil {
+		err = p.planIndexes()
+	}
+	if err == nil {
+		err = p.planStateFiles()
+	}
+	if err == nil {
+		err = p.planDeleted()
+	}
+	return err
+}
+
+// drafted is the whole partition as the steps so far will leave it.
+func (p *partitionPlan) drafted() *logdir.Partition {
+	whole := narrowed(p.partition.Dir, p.changes, p.partition.Dir.Whole, p.partition).Partitions[0]
+	whole.Only = nil
+	return whole
+}
+
+func (p *partitionPlan) reread(read verify.Options) error {
+	whole := p.drafted()
+	report := verify.Run([]*logdir.Dir{whole.Dir}, read)
+	replicas, topicID := p.log.Replicas, p.log.TopicID
+	p.log = report.Logs[0]
+	if p.log.Unread {
+		return fmt.Errorf("%s: not repaired, since it cannot all be read: %w", p.partition.Path, errors.Join(report.Failures...))
+	}
+	// The metadata log may be in another of the broker's directories, which this reading lacks.
+	if p.log.Replicas == nil {
+		p.log.Replicas, p.log.TopicID = replicas, topicID
+	}
+	p.findings = slices.DeleteFunc(report.Findings, func(f *verify.Finding) bool { return f.Partition == nil })
+	return nil
+}
+
+// found lists the findings of some codes, notes included.
+func (p *partitionPlan) found(codes ...verify.Code) []*verify.Finding {
+	return slices.DeleteFunc(slices.Clone(p.findings), func(f *verify.Finding) bool { return !slices.Contains(codes, f.Code) })
+}
+
+func (p *planner) newStep(action Action, path string, needs []Risk, format string, args ...any) *Step {
+	s := &Step{Action: action, Path: path, Dir: p.home.dir, Message: fmt.Sprintf(format, args...), Needs: needs}
+	s.Taken = action != leave && p.accepts(needs...)
+	if info, err := p.leftovers.Stat(path); err == nil && action != leave {
+		s.DiskBytes = info.Size()
+	}
+	return s
+}
+
+// step adds a step that needs no consent.
+func (p *partitionPlan) step(action Action, path, format string, args ...any) *Step {
+	return p.riskyStep(action, path, nil, format, args...)
+}
+
+func (p *partitionPlan) riskyStep(action Action, path string, needs []Risk, format string, args ...any) *Step {
+	s := p.newStep(action, path, needs, format, args...)
+	s.Partition, p.steps = p.partition, append(p.steps, s)
+	return s
+}
+
+func (s *Step) note(format string, args ...any) *Step {
+	s.Notes = append(s.Notes, fmt.Sprintf(format, args...))
+	return s
+}
+
+func (p *planner) accepts(risks ...Risk) bool {
+	return !slices.ContainsFunc(risks, func(risk Risk) bool { return !slices.Contains(p.Accept, risk) })
+}
+
+// refreshLeft verifies what was touched: on disk after a repair, and otherwise in the draft.
+func (p *planner) refreshLeft() {
+	fsys, touched, own := p.home.dir.FS, map[string]bool{}, false
+	if !p.Apply {
+		fsys = p.changes
+	}
+	for _, c := range slices.Concat(p.leftovers.changes, p.changes.changes) {
+		touched[filepath.Dir(c.path)] = true
+		own = own || filepath.Dir(c.path) == p.home.dir.Path
+	}
+	for _, each := range p.partitions {
+		// A checkpoint bears on the forecast of every partition with damage.
+		touched[each.partition.Path] = touched[each.partition.Path] || own && slices.ContainsFunc(each.findings, isAlarm)
+	}
+	refresh(p.result.Left, p.home.dir, fsys, p.Read, touched, own)
+}

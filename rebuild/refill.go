@@ -1,0 +1,204 @@
+package rebuild
+
+import (
+	"errors"
+	"math"
+	"slices"
+
+	"kafsck/format/batch"
+	"kafsck/format/logdir"
+	"kafsck/format/segment"
+	"kafsck/format/text"
+	"kafsck/verify"
+)
+
+// errEnough ends a scan early.
+var errEnough = errors.New("enough")
+
+// run is batches that follow each other in a donor with nothing missing between them.
+type run struct {
+	content     content
+	first, last int64
+	// Whether it begins and ends where the hole does.
+	fromStart, toEnd bool
+}
+
+// fetch is what a donor has for a hole.
+type fetch struct {
+	runs []*run
+	// agreeing counts the sides on which it has the same batch as we do. If it
+	// has another batch there, it differs.
+	agreeing        int
+	differs         bool
+	epochsConfirmed bool
+}
+
+// refill takes what each hole lacks from the first donor that has any of it.
+func (l *logRepair) refill(holes []*hole) error {
+	for _, h := range holes {
+		if len(l.Donors) == 0 || !h.losesOffsets() || h.undecodable || l.onlyPadding(h) {
+			continue
+		}
+		if l.donors == nil {
+			if err := l.findDonors(); err != nil {
+				return err
+			}
+		}
+		h.refusals = nil
+		for _, d := range l.donors {
+			if d.refusal != "" {
+				h.refusals = append(h.refusals, d.refusal)
+				continue
+			}
+			f, err := l.fetch(d, h)
+			if err != nil {
+				return err
+			}
+			// One leader writes each offset once, so an epoch can stand in for a side that one copy lacks.
+			trusted := f.agreeing == 2 || f.epochsConfirmed && (f.agreeing == 1 || d.sameTopic)
+			if trusted && !f.differs && len(f.runs) > 0 && l.fill(h, d, f.runs) {
+				break
+			}
+		}
+	}
+	return nil
+}
+
+func (l *logRepair) fetch(d *donor, h *hole) (*fetch, error) {
+	f := &fetch{epochsConfirmed: true}
+	from, until := h.first, h.last
+	if h.before != nil {
+		from = h.before.LastOffset()
+	}
+	if h.after != nil {
+		until = h.after.LastOffset()
+	}
+	var open *run
+	anchored := false // the donor's last batch was the one before the hole
+	for _, s := range d.segments {
+		if s.NextBase > 0 && s.NextBase <= from || s.Base > until {
+			continue
+		}
+		source := fileAt{d.partition.Dir.FS, d.partition.File(s.Name(logdir.Log))}
+		err := scan(d.partition, s, 0, func(span *scanner) error {
+			b := span.Batch
+			switch {
+			case span.Cause != segment.Good:
+				open, anchored = nil, false
+			case b.LastOffset() < from:
+			case b.LastOffset() < h.first:
+				anchored = f.compare(b, h.before)
+			case b.LastOffset() <= h.last && b.BaseOffset() >= h.first:
+				if open != nil && !l.follows(b, open.last) {
+					open = nil
+				}
+				if open == nil {
+					open = &run{first: b.BaseOffset(), fromStart: b.BaseOffset() == h.first || anchored && l.follows(b, h.first-1)}
+					f.runs, anchored = append(f.runs, open), false
+				}
+				open.add(part{source, span.Position, span.Length}, b.LastOffset(), h)
+				f.epochsConfirmed = f.epochsConfirmed && b.LeaderEpoch() == l.epochAt(h, b.BaseOffset())
+			default:
+				if f.compare(b, h.after) && open != nil && l.follows(b, open.last) {
+					open.toEnd = true
+				}
+				if b.LastOffset() >= until {
+					return errEnough
+				}
+			}
+			return nil
+		})
+		if err != nil && !errors.Is(err, errEnough) {
+			return nil, err
+		}
+	}
+	return f, nil
+}
+
+// compare counts a donor's batch that lies where a neighbour of the hole does.
+func (f *fetch) compare(theirs, ours batch.Batch) (same bool) {
+	if ours == nil || theirs.LastOffset() < ours.BaseOffset() || theirs.BaseOffset() > ours.LastOffset() {
+		return false
+	}
+	if same = fingerprintOf(theirs) == fingerprintOf(ours); same {
+		f.agreeing++
+	}
+	f.differs = f.differs || !same
+	return same
+}
+
+// follows is false across a gap that compaction does not explain.
+func (l *logRepair) follows(b batch.Batch, last int64) bool {
+	return b.BaseOffset() == last+1 || b.Wrapper() || l.log.Compacted
+}
+
+func (r *run) add(p part, last int64, h *hole) {
+	if n := len(r.content) - 1; n >= 0 && r.content[n].from == p.from && r.content[n].at+r.content[n].length == p.at {
+		r.content[n].length += p.length
+	} else {
+		r.content = append(r.content, p)
+	}
+	r.last, r.toEnd = last, last == h.last
+}
+
+// fill replaces the hole, or as much of each end of it as the runs cover.
+func (l *logRepair) fill(h *hole, d *donor, runs []*run) bool {
+	var all content
+	for _, r := range runs {
+		all = append(all, r.content...)
+	}
+	head, tail := runs[0], runs[len(runs)-1]
+	if h.in.size+all.size() > math.MaxInt32+h.length && h.length > 0 {
+		return false
+	}
+	said := func(first, last int64, c content) {
+		l.step(refill, h.in.path, "copy %s (%s) from %s to byte %d", text.Offsets(first, last), text.Size(c.size()), d.partition.Path, h.position).DiskBytes += h.length + 2*c.size()
+	}
+	// Batches that take just the hole's bytes are what was there, whatever their offsets.
+	if h.length > 0 && all.size() == h.length || head == tail && head.fromStart && head.toEnd {
+		if h.length == 0 && h.position == h.in.size && h.in.size > 0 && !h.atLogEnd() && !l.wasCutShort(h.in) {
+			return l.restoreSegment(h, d, head)
+		}
+		said(head.first, tail.last, all)
+		l.replace(h.in, h.position, h.length, all)
+		return true
+	}
+	rest, filled := h.length, false
+	if head.fromStart {
+		said(head.first, head.last, head.content)
+		l.replace(h.in, h.position, min(head.content.size(), rest), head.content)
+		rest, filled = max(rest-head.content.size(), 0), true
+	}
+	if tail.toEnd {
+		said(tail.first, tail.last, tail.content)
+		n := min(tail.content.size(), rest)
+		l.replace(h.in, h.end()-n, n, tail.content)
+		filled = true
+	}
+	return filled
+}
+
+// wasCutShort reports a segment whose indexes say that it held more. Otherwise
+// the offsets that are missing after it were a segment of their own.
+func (l *logRepair) wasCutShort(s *survey) bool {
+	return slices.ContainsFunc(l.found(verify.IndexUnsound, verify.TimeIndexUnsound), func(f *verify.Finding) bool {
+		return f.Path == l.partition.File(s.Name(logdir.OffsetIndex)) || f.Path == l.partition.File(s.Name(logdir.TimeIndex))
+	})
+}
+
+func (l *logRepair) restoreSegment(h *hole, d *donor, r *run) bool {
+	restored := logdir.Segment{Base: h.first, NextBase: h.in.NextBase}
+	path := l.partition.File(restored.Name(logdir.Log))
+	info, err := l.changes.Stat(h.in.path)
+	if err != nil || r.content.size() > math.MaxInt32 || l.changes.set(change{path: path, content: r.content, like: attributesOf(info)}) != nil {
+		return false
+	}
+	l.step(refill, path, "restore the segment, with %s (%s) from %s", text.Offsets(r.first, r.last), text.Size(r.content.size()), d.partition.Path).DiskBytes = 2 * r.content.size()
+	at := slices.Index(l.segments, h.in.Segment)
+	l.segments = slices.Insert(slices.Clone(l.segments), at+1, restored)
+	l.segments[at].NextBase = restored.Base
+	if l.edits[h.in] == nil {
+		l.edits[h.in] = []edit{} // so that it is surveyed again, within its new bounds
+	}
+	return true
+}
