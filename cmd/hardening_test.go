@@ -43,8 +43,9 @@ func TestObstaclesAreNamedAndAreNotDamage(t *testing.T) {
 	commands := map[string][]string{
 		"verify": {"."}, "list": {partition}, "groups": {"."}, "dump-log": {partition},
 		"locate": {partition, "--offset=400"}, "diff": {partition, partition},
+		"rebuild": {".", "--dry-run"}, "repair": {"."},
 	}
-	all := []string{"verify", "list", "groups", "dump-log", "locate", "diff"}
+	all := []string{"verify", "list", "groups", "dump-log", "locate", "diff", "rebuild", "repair"}
 	for file, needy := range map[string][]string{
 		segment + ".log":                       all,
 		segment + ".index":                     {"verify"},
@@ -88,7 +89,7 @@ func TestObstaclesGivenAsPath(t *testing.T) {
 				must(t, obstacle.place(filepath.Join(dir, path)))
 			}
 			run := runnerIn(t, dir)
-			for _, args := range [][]string{{"verify"}, {"list"}, {"groups"}, {"dump-log"}, {"locate", "--offset=9000"}, {"diff", "orders-1"}} {
+			for _, args := range [][]string{{"verify"}, {"list"}, {"groups"}, {"dump-log"}, {"locate", "--offset=9000"}, {"diff", "orders-1"}, {"rebuild", "--dry-run"}, {"repair"}} {
 				if r := run(append(args, path)...).want(t, exitFailed); args[0] != "groups" { // which has no need of this topic
 					r.want(t, exitFailed, filepath.Base(path))
 				}
@@ -132,6 +133,8 @@ func TestOddNamesStayText(t *testing.T) {
 			{exitDamage, []string{"dump-log", partition}},
 			{exitDamage, []string{"locate", partition, "--offset=600", "--explain"}},
 			{exitDamage, []string{"diff", partition, dir + "/orders-0"}},
+			{exitDamage, []string{"rebuild", dir, "--dry-run"}},
+			{exitDamage, []string{"repair", dir}},
 			{exitFailed, []string{"verify", dir + "/absent"}},
 		} {
 			for _, line := range inEveryFormat(c.args...) {
@@ -189,6 +192,9 @@ func TestSuggestedCommandsReachTheSameFiles(t *testing.T) {
 		wantPaste(kafsck(t, "verify", "--config="+config), config, "repair", "--config")
 		wantPaste(kafsck(t, "locate", "--offset=600", "--", partition), partition, "verify")
 		wantPaste(kafsck(t, "diff", "--", partition, partition), partition, "verify")
+		plan := kafsck(t, pasted(t, kafsck(t, "verify", "--", name))...).want(t, exitDamage)
+		kafsck(t, pasted(t, plan)...).want(t, exitOK)
+		kafsck(t, "verify", "--", name).want(t, exitOK)
 		putFile(t, partition+"/00000000000000000420.log", []byte("this is no batch, and it is long enough to be taken for one of them"))
 		wantPaste(kafsck(t, "list", "--", partition), partition, "verify")
 	}

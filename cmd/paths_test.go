@@ -73,7 +73,7 @@ func TestAllowEmptyAtFirstBoot(t *testing.T) {
 	} {
 		t.Log(path)
 		kafsck(t, "verify", path).want(t, exitFailed)
-		for _, command := range []string{"verify", "list", "groups"} {
+		for _, command := range []string{"verify", "list", "groups", "rebuild", "repair"} {
 			kafsck(t, command, "--allow-empty", path).want(t, exit)
 			kafsck(t, command, "--allow-empty", "--config", configFile(t, "log.dirs="+path)).want(t, exit)
 		}
@@ -103,20 +103,21 @@ func TestModifiedSinceSkipsOlderSegments(t *testing.T) {
 		map[string]float64{`skipped_segments{scope="recent"}`: 2, `complete{scope="recent"}`: 0, `failed{scope="recent"}`: 0})
 }
 
-// The limiter refuses a wait that would outlast the deadline, which shows the wait without taking it.
+// impatient never ends, but has no time to spare: the limiter refuses to wait, which shows that it would have.
+type impatient struct{ context.Context }
+
+func (impatient) Deadline() (time.Time, bool) { return time.Now().Add(time.Second / 2), true }
+
 func TestMaxRateHoldsEveryCommand(t *testing.T) {
 	dir := corpus.LogDir(t, "4.4-clean")
 	partition := filepath.Join(dir, "trimmed-0")
-	for _, args := range [][]string{{"verify", dir}, {"list", dir}, {"groups", dir}, {"dump-log", dir}, {"diff", partition, partition}} {
+	for _, args := range [][]string{{"verify", dir}, {"list", dir}, {"groups", dir}, {"dump-log", dir}, {"diff", partition, partition}, {"rebuild", dir, "--dry-run"}, {"repair", dir}} {
 		if got, want := kafsck(t, slices.Concat(args, []string{"--max-rate=10GiB/s", "--jobs=1"})...), kafsck(t, args...).want(t, exitOK); got != want {
 			t.Errorf("%s: a high rate changes the result: %.300s", args[0], got.stderr)
 		}
-		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		var stderr strings.Builder
-		exit := newApp(ctx, nil, io.Discard, &stderr).run(append(args, "--max-rate=1", "--jobs=1"))
-		if cancel(); exit < exitFailed {
-			t.Errorf("%s: exit %d at one byte a second", args[0], exit)
-		}
+		exit := newApp(impatient{t.Context()}, nil, io.Discard, &stderr).run(append(args, "--max-rate=1"))
+		result{stderr: stderr.String(), exit: exit}.want(t, exitFailed, "would exceed context deadline")
 	}
 	kafsck(t, "verify", dir, "--max-rate=0").want(t, exitFailed, "more than 0")
 }
