@@ -76,7 +76,12 @@ func Indexes(ctx context.Context, dirs []*logdir.Dir, options IndexOptions) (*Re
 type indexRun struct {
 	IndexOptions
 	*writer
-	staged        []stagedIndex // of one partition
+
+	// The partition whose indexes are coming in.
+	current    *logdir.Partition
+	staged     []stagedIndex
+	failedHere bool
+
 	done, touched map[string]bool
 	failures      []error
 }
@@ -88,8 +93,9 @@ type stagedIndex struct {
 }
 
 func (r *indexRun) take(built verify.Index) {
-	if len(r.staged) > 0 && r.staged[0].Partition != built.Partition {
+	if built.Partition != r.current {
 		r.placeStaged()
+		r.current = built.Partition
 	}
 	if built.Reason == "" && !r.All {
 		return
@@ -106,9 +112,7 @@ func (r *indexRun) take(built verify.Index) {
 			s.temp, err = r.stage(path, like, bytes.NewReader(built.Content))
 		}
 	}
-	if err != nil {
-		r.failures = append(r.failures, err)
-	} else if !same {
+	if !r.fail(err) && !same {
 		r.staged = append(r.staged, s)
 	}
 }
@@ -133,11 +137,10 @@ func alreadyOnDisk(fsys logdir.FS, built verify.Index) (bool, error) {
 // placeStaged puts each .index in last. While that is missing, a broker that
 // starts after a crash of ours rebuilds all three itself.
 func (r *indexRun) placeStaged() {
-	failed := len(r.failures)
 	for _, offsets := range []bool{false, true} {
 		var placed []Rewrite
 		for _, s := range r.staged {
-			if (s.kind == logdir.OffsetIndex) == offsets && r.placeOne(s, offsets && len(r.failures) > failed) {
+			if (s.kind == logdir.OffsetIndex) == offsets && r.placeOne(s, offsets && r.failedHere) {
 				placed = append(placed, s.Rewrite)
 			}
 		}
@@ -151,7 +154,7 @@ func (r *indexRun) placeStaged() {
 			}
 		}
 	}
-	r.staged = r.staged[:0]
+	r.staged, r.failedHere = r.staged[:0], false
 }
 
 func (r *indexRun) placeOne(s stagedIndex, abandon bool) bool {
@@ -169,7 +172,7 @@ func (r *indexRun) placeOne(s stagedIndex, abandon bool) bool {
 
 func (r *indexRun) fail(err error) bool {
 	if err != nil {
-		r.failures = append(r.failures, err)
+		r.failures, r.failedHere = append(r.failures, err), true
 	}
 	return err != nil
 }

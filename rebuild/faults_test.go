@@ -1,0 +1,237 @@
+//go:build linux
+
+package rebuild
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"kafsck/format/logdir"
+	"kafsck/testdata/corpus"
+	"kafsck/verify"
+)
+
+var faults = []fault{
+	{name: "ENOSPC", err: syscall.ENOSPC},
+	{name: "EIO", err: syscall.EIO},
+	{name: "killed"},
+	{name: "power loss", losesData: true, keepsNames: func(int, int) bool { return false }},
+	{name: "power loss that keeps the names", losesData: true},
+	{name: "power loss that keeps only the last name", losesData: true, keepsNames: func(pending, i int) bool { return i == pending-1 }},
+}
+
+func must[T any](t testing.TB, value T, err error) T {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return value
+}
+
+func check(t testing.TB, errs ...error) {
+	t.Helper()
+	if err := errors.Join(errs...); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func read(t testing.TB, path ...string) []byte {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join(path...))
+	return must(t, data, err)
+}
+
+func resolve(t testing.TB, paths ...string) []*logdir.Dir {
+	t.Helper()
+	dirs, errs := logdir.Resolve(logdir.Disk{}, paths...)
+	check(t, errs...)
+	return dirs
+}
+
+func numbered(offset int64, suffix string) string { return fmt.Sprintf("%020d%s", offset, suffix) }
+
+// wreck is the sample with one of each way to change a file: a swap, a plain
+// replacement, a segment that goes, a leftover that becomes the segment and is
+// then cut itself, a new file, and a checkpoint.
+func wreck(t testing.TB) string {
+	dir := corpus.CopyDir(t, "../testdata/sample")
+	orders := filepath.Join(dir, "orders-0")
+	holed := read(t, orders, numbered(420, ".log"))
+	check(t,
+		os.RemoveAll(filepath.Join(dir, "orders-1")), os.RemoveAll(filepath.Join(dir, "__transaction_state-0")), os.RemoveAll(filepath.Join(dir, "payments-0")),
+		os.WriteFile(filepath.Join(orders, numbered(420, ".log.swap")), holed, 0o640),
+		os.Remove(filepath.Join(orders, numbered(420, ".log"))),
+		os.WriteFile(filepath.Join(orders, numbered(830, ".index.cleaned")), []byte("half"), 0o644),
+		os.WriteFile(filepath.Join(orders, numbered(0, ".log")), bytes.Repeat([]byte("junk"), 100), 0o644),
+		os.Remove(filepath.Join(orders, logdir.EpochsFile)),
+		os.WriteFile(filepath.Join(dir, logdir.RecoveryPointFile), make([]byte, 30), 0o644),
+	)
+	return dir
+}
+
+var everyRisk = []Risk{DataLoss, BitFlip, Divergence, Undelete}
+
+func undoFileIn(dir string) string { return filepath.Join(dir, "the.undo") }
+
+func repairOn(t testing.TB, d disk, dir string) (*Repaired, error) {
+	return Repair(t.Context(), resolve(t, dir), RepairOptions{Apply: true, Accept: everyRisk, Backup: undoFileIn(dir), disk: d})
+}
+
+func undoOn(t testing.TB, d disk, dir string) error {
+	_, err := Undo(t.Context(), logdir.Disk{}, undoFileIn(dir), UndoOptions{disk: d})
+	return err
+}
+
+// filesIn is every file but the undo file. Without times, it leaves out those of all but the logs.
+func filesIn(t testing.TB, dir string, times bool) corpus.Tree {
+	tree := corpus.Fingerprint(t, dir)
+	for name, file := range tree {
+		if !times && filepath.Ext(name) != ".log" {
+			file.Modified = time.Time{}
+		}
+		if tree[name] = file; filepath.Ext(name) == ".undo" {
+			delete(tree, name)
+		}
+	}
+	return tree
+}
+
+func assertFiles(t testing.TB, what string, want corpus.Tree, dir string, times bool) {
+	t.Helper()
+	if diff := cmp.Diff(want, filesIn(t, dir, times)); diff != "" {
+		t.Fatalf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+func errorCodes(t testing.TB, dir string) map[verify.Code]bool {
+	codes := map[verify.Code]bool{}
+	for _, f := range verify.Run(resolve(t, dir), verify.Options{}).Findings {
+		if f.Severity == verify.Error {
+			codes[f.Code] = true
+		}
+	}
+	return codes
+}
+
+func assertNoNewErrors(t testing.TB, what string, old map[verify.Code]bool, dir string) {
+	t.Helper()
+	for code := range errorCodes(t, dir) {
+		if !old[code] {
+			t.Fatalf("%s: a broker would now meet %s", what, code)
+		}
+	}
+}
+
+// atEveryOperation runs a command on fresh copies of a directory, with each
+// fault at each of its disk operations, and hands on what that left.
+func atEveryOperation(t *testing.T, original string, command func(testing.TB, disk, string) error, then func(t testing.TB, what, dir string)) {
+	for _, f := range faults {
+		t.Run(f.name, func(t *testing.T) {
+			t.Parallel()
+			for at := 0; ; at++ {
+				dir, d := corpus.CopyDir(t, original), newFaultyDisk(t, f, at)
+				err := command(t, d, dir)
+				if !d.struck() {
+					if check(t, err); at < 10 {
+						t.Fatalf("it took only %d operations", at)
+					}
+					return
+				}
+				what := fmt.Sprintf("%s at operation %d", f.name, at)
+				if err == nil {
+					t.Fatalf("%s was not reported", what)
+				}
+				d.powerOff()
+				then(t, what, dir)
+				check(t, os.RemoveAll(dir))
+			}
+		})
+	}
+}
+
+func TestRepairSurvivesAFaultAtEveryOperation(t *testing.T) {
+	t.Parallel()
+	original := wreck(t)
+	before, codes := filesIn(t, original, true), errorCodes(t, original)
+	done := corpus.CopyDir(t, original)
+	result, err := repairOn(t, quickDisk(t), done)
+	if check(t, err); result.Left.Count(verify.Error)+result.Left.Count(verify.Warning) > 0 {
+		t.Fatalf("left: %+v", result.Left.Findings[0])
+	}
+	after := filesIn(t, done, false)
+
+	atEveryOperation(t, original, func(t testing.TB, d disk, dir string) error {
+		_, err := repairOn(t, d, dir)
+		return err
+	}, func(t testing.TB, what, dir string) {
+		assertNoNewErrors(t, what, codes, dir)
+		if present(undoFileIn(dir)) {
+			undone := corpus.CopyDir(t, dir)
+			check(t, undoOn(t, quickDisk(t), undone))
+			assertFiles(t, what+", then undone", before, undone, true)
+			check(t, os.RemoveAll(undone))
+		}
+		if _, err := repairOn(t, quickDisk(t), dir); err != nil {
+			t.Fatalf("%s, then run again: %v", what, err)
+		}
+		assertFiles(t, what+", then run again", after, dir, false)
+		check(t, undoOn(t, quickDisk(t), dir))
+		assertFiles(t, what+", then run again and undone", before, dir, true)
+	})
+}
+
+func TestUndoSurvivesAFaultAtEveryOperation(t *testing.T) {
+	t.Parallel()
+	dir := wreck(t)
+	before, codes := filesIn(t, dir, true), errorCodes(t, dir)
+	codes[verify.BadSwap] = true // the damaged segment is on its way back
+	_, err := repairOn(t, quickDisk(t), dir)
+	check(t, err)
+	atEveryOperation(t, dir, undoOn, func(t testing.TB, what, dir string) {
+		assertNoNewErrors(t, what, codes, dir)
+		if err := undoOn(t, quickDisk(t), dir); err != nil {
+			t.Fatalf("%s, then run again: %v", what, err)
+		}
+		assertFiles(t, what+", then run again", before, dir, true)
+	})
+}
+
+func TestRebuildSurvivesAFaultAtEveryOperation(t *testing.T) {
+	t.Parallel()
+	original := corpus.CopyDir(t, "../testdata/sample")
+	check(t, os.RemoveAll(filepath.Join(original, "orders-0")), os.RemoveAll(filepath.Join(original, "__transaction_state-0")))
+	indexes, _ := filepath.Glob(filepath.Join(original, "payments-0", "*index"))
+	for _, path := range indexes {
+		check(t, os.Remove(path))
+	}
+	rebuild := func(t testing.TB, d disk, dir string) error {
+		result, err := Indexes(t.Context(), resolve(t, dir), IndexOptions{disk: d})
+		if err != nil {
+			return err
+		}
+		return errors.Join(result.Left.Failures...)
+	}
+	done, codes := corpus.CopyDir(t, original), errorCodes(t, original)
+	check(t, rebuild(t, quickDisk(t), done))
+	after := filesIn(t, done, false)
+	if !slices.ContainsFunc(slices.Collect(maps.Keys(after)), func(name string) bool { return strings.HasSuffix(name, ".txnindex") }) {
+		t.Fatal("no .txnindex was written")
+	}
+
+	atEveryOperation(t, original, rebuild, func(t testing.TB, what, dir string) {
+		assertNoNewErrors(t, what, codes, dir)
+		check(t, rebuild(t, quickDisk(t), dir))
+		assertFiles(t, what+", then run again", after, dir, false)
+	})
+}

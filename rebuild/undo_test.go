@@ -1,0 +1,214 @@
+//go:build linux
+
+package rebuild
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"flag"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"kafsck/format/logdir"
+	"kafsck/testdata/corpus"
+)
+
+var writeFixture = flag.Bool("write-fixture", false, "write the fixture of the current undo format, if it does not exist")
+
+const fixtures = "../testdata/undo"
+
+// repairedWreck returns the directory, and its files before the repair.
+func repairedWreck(t testing.TB) (dir string, before corpus.Tree) {
+	dir = wreck(t)
+	before = filesIn(t, dir, true)
+	_, err := repairOn(t, quickDisk(t), dir)
+	check(t, err)
+	return dir, before
+}
+
+func hashesIn(t testing.TB, dir string) map[string]string {
+	hashes := map[string]string{}
+	for name, file := range filesIn(t, dir, false) {
+		hashes[name] = file.SHA256
+	}
+	return hashes
+}
+
+// Each fixture is a directory before a repair, and after it with the undo file.
+func TestEveryUndoFormatStillOpens(t *testing.T) {
+	current := filepath.Join(fixtures, "v"+journalVersion)
+	if *writeFixture && !present(current) {
+		dir := filepath.Join("/tmp", "kafka-logs") // Kafka's default, since the file records the path
+		corpus.CopyDirTo(t, wreck(t), dir)
+		defer os.RemoveAll(dir)
+		check(t, os.MkdirAll(current, 0o755))
+		corpus.CopyDirTo(t, dir, filepath.Join(current, "before"))
+		_, err := repairOn(t, quickDisk(t), dir)
+		check(t, err)
+		corpus.CopyDirTo(t, dir, filepath.Join(current, "after"))
+	}
+	versions, _ := filepath.Glob(filepath.Join(fixtures, "v*"))
+	if !slices.Contains(versions, current) {
+		t.Fatalf("version %s has no fixture: run this test with -write-fixture", journalVersion)
+	}
+	for _, version := range versions {
+		dir := corpus.CopyDir(t, filepath.Join(version, "after"))
+		check(t, undoOn(t, quickDisk(t), dir))
+		if diff := cmp.Diff(hashesIn(t, filepath.Join(version, "before")), hashesIn(t, dir)); diff != "" {
+			t.Errorf("%s: %s", version, diff)
+		}
+	}
+}
+
+// resealed changes the manifest of an undo file, and makes its checksum fit.
+func resealed(file []byte, from, to string) []byte {
+	length := binary.BigEndian.Uint64(file[len(journalHead):])
+	rest := file[len(journalHead)+8 : len(file)-sha256.Size]
+	manifest := bytes.Replace(rest[:length], []byte(from), []byte(to), 1)
+	return sealed(slices.Concat(binary.BigEndian.AppendUint64([]byte(journalHead), uint64(len(manifest))), manifest, rest[length:]))
+}
+
+func sealed(body []byte) []byte {
+	sum := sha256.Sum256(body)
+	return append(body, sum[:]...)
+}
+
+func appendTo(path string, data []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	if err == nil {
+		_, err = file.Write(data)
+		err = errors.Join(err, file.Close())
+	}
+	return err
+}
+
+func TestUndoRefusesAndChangesNothing(t *testing.T) {
+	repaired, _ := repairedWreck(t)
+	good := read(t, undoFileIn(repaired))
+	flipped := bytes.Clone(good)
+	flipped[len(good)/2] ^= 1
+	withFile := func(data []byte) func(string) error {
+		return func(dir string) error { return os.WriteFile(undoFileIn(dir), data, 0o600) }
+	}
+	epochs := `"orders-0/` + logdir.EpochsFile + `"`
+	for name, c := range map[string]struct {
+		change func(dir string) error
+		want   string
+	}{
+		"a flipped bit":      {withFile(flipped), "damaged"},
+		"cut short":          {withFile(good[:len(good)-1]), "damaged"},
+		"empty":              {withFile(nil), "not an undo file"},
+		"a newer version":    {withFile(bytes.Replace(good, []byte("undo 1"), []byte("undo 2"), 1)), "newer kafsck"},
+		"a path that climbs": {withFile(resealed(good, epochs, `"../`+logdir.EpochsFile+`"`)), "outside its directory"},
+		"an encoded climb":   {withFile(resealed(good, epochs, `"orders-0%2F..%2F..%2F`+logdir.EpochsFile+`"`)), "outside its directory"},
+		"an absolute path":   {withFile(resealed(good, epochs, `"/`+logdir.EpochsFile+`"`)), "outside its directory"},
+		"a file not Kafka's": {withFile(resealed(good, epochs, `"orders-0/run.sh"`)), "no repair changes"},
+		"a setuid mode":      {withFile(resealed(good, `"mode":4`, `"mode":83894`)), "impossible"},
+		"an extent too long": {withFile(resealed(good, `"from":"data","at":`, `"from":"data","at":9999`)), "outside its source"},
+		"another directory":  {func(dir string) error { return appendTo(filepath.Join(dir, logdir.MetaFile), []byte("node.id=9\n")) }, "meant for another directory"},
+		"a later write": {func(dir string) error {
+			return appendTo(filepath.Join(dir, "orders-0", numbered(1250, ".log")), []byte{1})
+		}, "broker has written"},
+		"a changed segment": {func(dir string) error {
+			return appendTo(filepath.Join(dir, "orders-0", numbered(420, ".log")), []byte{1})
+		}, "neither as the repair"},
+		"a new segment": {func(dir string) error {
+			return os.WriteFile(filepath.Join(dir, "orders-0", numbered(1500, ".log")), nil, 0o644)
+		}, "broker has written"},
+		"a partition removed": {func(dir string) error { return os.RemoveAll(filepath.Join(dir, "orders-0")) }, "broker has written"},
+	} {
+		dir := corpus.CopyDir(t, repaired)
+		check(t, c.change(dir))
+		before := filesIn(t, dir, true)
+		if err := undoOn(t, quickDisk(t), dir); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: got %v, want %q", name, err, c.want)
+		}
+		assertFiles(t, name, before, dir, true)
+	}
+}
+
+func TestUndoFindsItsDirectory(t *testing.T) {
+	original, before := repairedWreck(t)
+	after := filesIn(t, original, true)
+
+	copied := corpus.CopyDir(t, original)
+	check(t, undoOn(t, quickDisk(t), copied), undoOn(t, quickDisk(t), copied))
+	assertFiles(t, "a copy, undone twice", before, copied, true)
+	assertFiles(t, "the original of that copy", after, original, true)
+
+	elsewhere, moved := t.TempDir(), filepath.Join(t.TempDir(), "moved")
+	check(t, os.Rename(undoFileIn(original), undoFileIn(elsewhere)), os.Rename(original, moved))
+	if err := undoOn(t, quickDisk(t), elsewhere); err == nil || !strings.Contains(err.Error(), "--dir") {
+		t.Errorf("without its directory: %v", err)
+	}
+	copied = corpus.CopyDir(t, moved)
+	_, err := Undo(t.Context(), logdir.Disk{}, undoFileIn(elsewhere), UndoOptions{Dir: copied, disk: quickDisk(t)})
+	check(t, err, os.Rename(moved, original), undoOn(t, quickDisk(t), elsewhere))
+	assertFiles(t, "with Dir", before, copied, true)
+	assertFiles(t, "at the recorded path", before, original, true)
+}
+
+func TestOneUndoFileCoversSeveralDirectories(t *testing.T) {
+	elsewhere := t.TempDir()
+	loose := filepath.Join(t.TempDir(), "a copy\n\xff")
+	corpus.CopyDirTo(t, "../testdata/sample/orders-0", loose)
+	dirs := []string{wreck(t), loose}
+	before := []corpus.Tree{filesIn(t, dirs[0], true), filesIn(t, dirs[1], true)}
+	options := RepairOptions{Apply: true, Accept: everyRisk, Backup: undoFileIn(elsewhere)}
+	// The first is done and the second under way when the machine stops.
+	counted := quickDisk(t)
+	options.disk = counted
+	_, err := Repair(t.Context(), resolve(t, dirs...), options)
+	check(t, err, undoOn(t, quickDisk(t), elsewhere), os.Remove(options.Backup))
+	options.disk = newFaultyDisk(t, fault{}, counted.ops-12)
+	if _, err = Repair(t.Context(), resolve(t, dirs...), options); !errors.Is(err, errDead) {
+		t.Fatal(err)
+	}
+
+	options.disk = quickDisk(t)
+	result, err := Repair(t.Context(), resolve(t, dirs...), options)
+	if check(t, err); len(errorCodes(t, dirs[0]))+len(errorCodes(t, dirs[1])) > 0 || result.UndoFile != options.Backup {
+		t.Fatalf("not finished: %+v", result)
+	}
+	check(t, undoOn(t, quickDisk(t), elsewhere))
+	for i, dir := range dirs {
+		assertFiles(t, dir, before[i], dir, true)
+	}
+}
+
+func FuzzUndoFile(f *testing.F) {
+	file := read(f, fixtures, "v1", "after", "the.undo")
+	length := binary.BigEndian.Uint64(file[len(journalHead):])
+	f.Add(file[len(journalHead)+8:][:length], 0)
+	f.Add([]byte(`{"directories":[{"path":"/a","changes":[{"path":"partition.metadata","before":{"size":2,"extents":[{"from":"data","at":1,"length":2}]}}]}]}`), 3)
+	data := file[len(journalHead)+8+int(length) : len(file)-sha256.Size]
+	f.Fuzz(func(t *testing.T, manifest []byte, cut int) {
+		_, _ = decodeJournal(bytes.NewReader(manifest), int64(len(manifest)))
+		file := sealed(slices.Concat(binary.BigEndian.AppendUint64([]byte(journalHead), uint64(len(manifest))), manifest, data[min(max(cut, 0), len(data)):]))
+		j, err := decodeJournal(bytes.NewReader(file), int64(len(file)))
+		if err != nil {
+			return
+		}
+		for _, r := range j.Directories {
+			r.spaceNeeded(true)
+			for _, e := range r.entries() {
+				if !filepath.IsLocal(string(e.Path)) {
+					t.Fatalf("%q was accepted", e.Path)
+				}
+				if v := e.Before; v != nil && v.Size < 1<<20 {
+					if n, err := io.Copy(io.Discard, j.contentOf(v).over(zeros{})); n != v.Size || err != nil {
+						t.Fatalf("%s gives %d bytes of %d: %v", e.Path, n, v.Size, err)
+					}
+				}
+			}
+		}
+	})
+}

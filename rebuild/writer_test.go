@@ -1,0 +1,172 @@
+//go:build linux
+
+package rebuild
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"kafsck/format/logdir"
+	"kafsck/testdata/corpus"
+	"kafsck/verify"
+)
+
+func TestEditsAndTheirInverseAgreeWithSlices(t *testing.T) {
+	all := func(c content, old []byte) []byte {
+		data, err := io.ReadAll(c.over(bytes.NewReader(old)))
+		return must(t, data, err)
+	}
+	for seed := range uint64(500) {
+		random := rand.New(rand.NewPCG(seed, 2))
+		text := func(most int) []byte {
+			return []byte(strconv.FormatUint(random.Uint64(), 10) + "abcdefghijklmnopqrstuvwxyz")[:random.IntN(most)]
+		}
+		old := text(40)
+		want, c := old, content{{nil, 0, int64(len(old))}}
+		for range 4 {
+			var edits []edit
+			var next []byte
+			at := 0
+			for range random.IntN(4) {
+				from := at + random.IntN(len(want)-at+1)
+				length, with := random.IntN(min(len(want)-from, 6)+1), text(5)
+				edits, next, at = append(edits, edit{int64(from), int64(length), literal(with)}), slices.Concat(next, want[at:from], with), from+length
+			}
+			want, c = append(next, want[at:]...), c.edited(edits)
+		}
+		if got, back := all(c, old), all(c.inverse(bytes.NewReader(old), int64(len(old))), want); !bytes.Equal(got, want) || !bytes.Equal(back, old) {
+			t.Fatalf("seed %d: %q became %q, want %q, and went back to %q", seed, old, got, want, back)
+		}
+	}
+}
+
+type fullDisk struct {
+	logdir.Disk
+	free int64
+}
+
+func (d fullDisk) Free(string) (int64, bool) { return d.free, true }
+
+func TestAFullDiskIsRefusedBeforeTheFirstChange(t *testing.T) {
+	dir := wreck(t)
+	before := corpus.Fingerprint(t, dir)
+	repair := func(free int64) error {
+		dirs, _ := logdir.Resolve(fullDisk{free: free}, dir)
+		_, err := Repair(t.Context(), dirs, RepairOptions{Apply: true, Accept: everyRisk})
+		return err
+	}
+	match := regexp.MustCompile(`needs ([0-9]+) bytes`).FindStringSubmatch(repair(4096).Error())
+	if match == nil {
+		t.Fatal("it does not say how much it needs")
+	}
+	needed, _ := strconv.ParseInt(match[1], 10, 64)
+	if repair(needed-100) == nil {
+		t.Error("it went ahead with less than it needs")
+	}
+	before.AssertSame(t, dir)
+	check(t, repair(needed+100))
+}
+
+func TestTheUndoFileIsPrivateAndNeverOverwritten(t *testing.T) {
+	dir := wreck(t)
+	check(t, os.WriteFile(undoFileIn(dir), []byte("precious"), 0o644))
+	before := corpus.Fingerprint(t, dir)
+	if _, err := repairOn(t, quickDisk(t), dir); err == nil || !strings.Contains(err.Error(), "never overwritten") {
+		t.Errorf("got %v", err)
+	}
+	before.AssertSame(t, dir)
+
+	var names []string
+	for _, accept := range [][]Risk{nil, everyRisk} {
+		result, err := Repair(t.Context(), resolve(t, dir), RepairOptions{Apply: true, Accept: accept, disk: quickDisk(t)})
+		check(t, err)
+		if info, err := os.Stat(result.UndoFile); err != nil || info.Mode() != 0o600 || filepath.Dir(result.UndoFile) != dir || slices.Contains(names, result.UndoFile) {
+			t.Fatalf("%s: %v, %v", result.UndoFile, info, err)
+		}
+		names = append(names, result.UndoFile)
+	}
+	for _, name := range slices.Backward(names) {
+		_, err := Undo(t.Context(), logdir.Disk{}, name, UndoOptions{disk: quickDisk(t)})
+		check(t, err, os.Remove(name))
+	}
+	before.AssertSame(t, dir)
+}
+
+func TestARecordLockStopsEveryWriter(t *testing.T) {
+	dir, _ := repairedWreck(t)
+	file, err := os.Create(filepath.Join(dir, logdir.LockFile))
+	check(t, err)
+	defer file.Close()
+	before := corpus.Fingerprint(t, dir)
+	check(t, unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK}))
+
+	segment := filepath.Join(dir, "orders-0", numbered(420, ".log"))
+	_, rebuilt := Indexes(t.Context(), resolve(t, segment), IndexOptions{All: true})
+	_, repaired := repairOn(t, realDisk{}, dir)
+	for i, err := range []error{rebuilt, repaired, undoOn(t, realDisk{}, dir)} {
+		if !errors.Is(err, ErrLocked) {
+			t.Errorf("writer %d: %v", i, err)
+		}
+	}
+	_, planned := Repair(t.Context(), resolve(t, dir), RepairOptions{})
+	check(t, planned)
+	before.AssertSame(t, dir)
+}
+
+func TestRootLeavesEveryFileToItsOwner(t *testing.T) {
+	if os.Getuid() != 0 {
+		t.Skip("only root can give files away")
+	}
+	const user, group = 4321, 8765
+	dir := wreck(t)
+	check(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+		return errors.Join(err, os.Chown(path, user, group))
+	}))
+	check(t, os.Remove(filepath.Join(dir, "orders-0", numbered(1250, ".index"))), os.Chmod(filepath.Join(dir, "orders-0", numbered(1250, ".log")), 0o660))
+	before := filesIn(t, dir, true)
+	assertOwned := func() {
+		t.Helper()
+		for name, file := range filesIn(t, dir, true) {
+			if file.UID != user || file.GID != group {
+				t.Errorf("%s belongs to %d:%d", name, file.UID, file.GID)
+			}
+		}
+	}
+	// The lock file exists while the plan is shown.
+	result, err := Repair(t.Context(), resolve(t, dir), RepairOptions{Apply: true, Accept: everyRisk, Backup: undoFileIn(dir), OnPlan: func(*Plan) { assertOwned() }})
+	if check(t, err); result.OwnersLost > 0 || result.Left.Count(verify.Error) > 0 {
+		t.Errorf("%+v", result.Result)
+	}
+	assertOwned()
+	if mode := filesIn(t, dir, true)[filepath.Join("orders-0", numbered(1250, ".index"))].Mode; mode != 0o660 {
+		t.Errorf("a new index has mode %v, not that of its log", mode)
+	}
+	check(t, undoOn(t, realDisk{}, dir))
+	assertFiles(t, "undone", before, dir, true)
+}
+
+func TestIndexesThatAPlanCannotHoldAreBuiltAgain(t *testing.T) {
+	full := &indexStore{held: 1 << 30}
+	var offered []verify.Index
+	verify.Run(resolve(t, "../testdata/sample"), verify.Options{OnIndex: func(built verify.Index) { offered = append(offered, built) }})
+	if len(offered) < 20 {
+		t.Fatalf("only %d indexes", len(offered))
+	}
+	for _, built := range offered {
+		if got, err := io.ReadAll(full.hold(built).over(nil)); err != nil || !bytes.Equal(got, built.Content) {
+			t.Errorf("%s: %x, want %x: %v", built.Partition.File(built.Name), got, built.Content, err)
+		}
+	}
+}
