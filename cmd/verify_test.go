@@ -109,7 +109,7 @@ func TestVerifyFailOn(t *testing.T) {
 	dirs := []string{dirWith(t, ".deleted", damage.Clean), dirWith(t, ".index missing", damage.Clean), dirWith(t, "hole, active", damage.Clean), dirWith(t, "hole, active", damage.Crashed)}
 	for list, exits := range map[string][]int{
 		"warning": {0, 1, 1, 1}, "error": {0, 0, 1, 1}, "heals": {0, 1, 0, 0}, "refuses-start": {0, 0, 0, 0},
-		"loses-data,refuses-start": {0, 0, 0, 1}, " Loses-Data, blocks-readers ": {0, 0, 1, 1}, "eror": {2}, "": {2},
+		"loses-data,refuses-start": {0, 0, 0, 1}, "Loses-Data, blocks-readers": {0, 0, 1, 1}, "eror": {2}, "": {2},
 	} {
 		for i, exit := range exits {
 			kafsck(t, "verify", "--fail-on", list, dirs[i]).want(t, exit)

@@ -50,14 +50,12 @@ func (d *directory) fail(into *findings, err error) {
 }
 
 // rejected reports a file that a broker would not accept, and records any other error.
-func (d *directory) rejected(into *findings, code Code, path string, err error) *Finding {
+func (d *directory) rejected(into *findings, code Code, path string, err error) {
 	if bad, ok := errors.AsType[*state.Error](err); ok {
-		found := into.add(code, path, "%v", bad)
-		found.Line = bad.Line
-		return found
+		into.add(code, path, "%v", bad).Line = bad.Line
+		return
 	}
 	d.fail(into, err)
-	return nil
 }
 
 func (d *directory) readIdentity() {

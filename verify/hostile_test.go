@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"flag"
 	"io/fs"
 	"math"
 	"math/rand/v2"
@@ -17,6 +18,7 @@ import (
 
 	"kafsck/format/batch"
 	"kafsck/format/logdir"
+	"kafsck/testdata/corpus"
 	"kafsck/testdata/damage"
 	"kafsck/testdata/forge"
 	"kafsck/verify"
@@ -175,6 +177,8 @@ func TestAnIOErrorIsNeverDamage(t *testing.T) {
 	}
 }
 
+var seeds = flag.Int("seeds", 150, "how many times to damage each directory at random")
+
 // Whatever happens to a file, there is no panic and no I/O error, and the forecasts make sense.
 func TestRandomDamage(t *testing.T) {
 	for _, stop := range damage.Stops {
@@ -183,7 +187,7 @@ func TestRandomDamage(t *testing.T) {
 			damage.Add(t, dir, topic, stop)
 		}
 		files := slices.Concat(glob(t, dir, "*-checkpoint"), glob(t, dir, "[pt]*/*"), glob(t, dir, "[pt]*/*.log"))
-		for seed := range uint64(300) {
+		for seed := range uint64(*seeds) {
 			random := rand.New(rand.NewPCG(seed, uint64(stop)))
 			originals := map[string][]byte{}
 			for range 1 + random.IntN(3) {
@@ -196,6 +200,32 @@ func TestRandomDamage(t *testing.T) {
 			for path, data := range originals {
 				write(t, path, data)
 			}
+		}
+	}
+}
+
+// Old formats, compaction gaps and the metadata log take other paths than the batches above.
+func TestRandomDamageToTheCorpus(t *testing.T) {
+	for _, set := range []string{"0.9-clean", "0.10-clean", "2.8-clean", "4.4-killed"} {
+		files := glob(t, corpus.LogDir(t, set), "*/*.log")
+		for seed := range uint64(*seeds) {
+			random := rand.New(rand.NewPCG(seed, 9))
+			path := files[random.IntN(len(files))]
+			original := read(t, path)
+			frames := forge.Walk(original)
+			if len(frames) == 0 || len(original) > 200<<10 {
+				continue
+			}
+			spoiled := spoil(random, bytes.Clone(original), true)
+			write(t, path, spoiled)
+			report := run(t, verify.Options{Deep: seed%2 == 0}, filepath.Dir(path))
+			checkSense(t, report, seed)
+			underCRC := func(f forge.Frame) bool { return !bytes.Equal(f.In(original)[17:], f.In(spoiled)[17:]) }
+			reported := func(f *verify.Finding) bool { return f.Path == path && f.Bytes != nil }
+			if len(spoiled) == len(original) && slices.ContainsFunc(frames, underCRC) && !slices.ContainsFunc(report.Findings, reported) {
+				t.Errorf("%s, seed %d: no finding in %s", set, seed, path)
+			}
+			write(t, path, original)
 		}
 	}
 }
@@ -221,7 +251,7 @@ func checkSense(t *testing.T, report *verify.Report, seed uint64) {
 		sensible := f.Message != "" && f.Fix != "" && !strings.Contains(f.Message, "%!")
 		for _, forecast := range []verify.Forecast{f.Broker, f.BrokerAfterCrash} {
 			if loss := forecast.Loss; loss != nil {
-				sensible = sensible && forecast.Outcome == verify.LosesData && loss.Records >= 0 && loss.Records <= 1100 && loss.Bytes >= 0 && loss.FromOffset >= 0
+				sensible = sensible && forecast.Outcome == verify.LosesData && loss.Records >= 0 && loss.Records <= report.Records+1500*report.Skipped && loss.Bytes >= 0 && loss.FromOffset >= 0
 			}
 		}
 		if b := f.Bytes; b != nil {

@@ -4,10 +4,17 @@ package verify_test
 
 import (
 	"errors"
+	"flag"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -55,31 +62,72 @@ func churn(client *kafka.Client, producer *kafka.Producer, round int) {
 	client.DeleteTopic(name)
 }
 
+var freezes = flag.Int("freezes", 200, "how often to freeze the busy broker")
+
+// verifyRunning takes its turns with the modes.
+func verifyRunning(t *testing.T, broker *kafka.Broker, turn int) {
+	dirs, errs := logdir.Resolve(logdir.Disk{}, broker.Dir)
+	report := verify.Run(dirs, verify.Options{Jobs: 2, Deep: turn%3 == 1, Quick: turn%3 == 2})
+	wantNoAlarm(t, fmt.Sprint("run ", turn), report)
+	if err := errors.Join(slices.Concat(errs, report.Failures)...); err != nil || report.Segments == 0 {
+		t.Errorf("run %d read %d segments: %v", turn, report.Segments, err)
+	}
+}
+
+// verifyFrozen sees what kill -9 would leave at this moment, without the cost of a restart.
+func verifyFrozen(t *testing.T, broker *kafka.Broker) {
+	if err := syscall.Kill(broker.PID(), syscall.SIGSTOP); err != nil {
+		t.Error(err)
+	}
+	defer syscall.Kill(broker.PID(), syscall.SIGCONT) //nolint:errcheck // it fails only where the first did
+	kafka.Await(10*time.Second, func() bool { return frozen(broker.PID()) })
+	dirs, errs := logdir.Resolve(posing{}, broker.Dir)
+	report := verify.Run(dirs, verify.Options{Jobs: 2})
+	if err := errors.Join(slices.Concat(errs, report.Failures)...); err != nil {
+		t.Error(err)
+	}
+	wantNoFalseAlarm(t, report)
+}
+
+func frozen(pid int) bool {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", pid))
+	return !slices.ContainsFunc(threads, func(path string) bool {
+		stat, err := os.ReadFile(path)
+		return err == nil && !strings.Contains(string(stat), ") T ")
+	})
+}
+
+// wantNoFalseAlarm allows the warning for a write that the kill has really torn.
+func wantNoFalseAlarm(t *testing.T, report *verify.Report) {
+	for _, f := range alarms(report) {
+		if f.Code != verify.TornBatch || f.Severity != verify.Warning {
+			files, _ := fs.Glob(os.DirFS(filepath.Dir(f.Path)), "*")
+			t.Errorf("%samong %s", describe([]*verify.Finding{f}), files)
+		}
+	}
+}
+
 func TestBusyBrokerRaisesNoAlarm(t *testing.T) {
 	broker := startBusyBroker(t)
 	client := broker.Client()
 	producer, stop := client.Producer(kafka.ProducerOptions{}), startLoads(client)
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		for i := range 200 {
-			dirs, errs := logdir.Resolve(logdir.Disk{}, broker.Dir)
-			report := verify.Run(dirs, verify.Options{Jobs: 2, Deep: i%3 == 1, Quick: i%3 == 2})
-			wantNoAlarm(t, fmt.Sprint("run ", i), report)
-			if err := errors.Join(slices.Concat(errs, report.Failures)...); err != nil || report.Segments == 0 {
-				t.Errorf("run %d read %d segments: %v", i, report.Segments, err)
-			}
+	var done atomic.Bool
+	var verifying sync.WaitGroup
+	defer verifying.Wait()
+	verifying.Go(func() {
+		defer done.Store(true)
+		for turn := range 200 {
+			verifyRunning(t, broker, turn)
 			time.Sleep(30 * time.Millisecond)
 		}
-	}()
-	round := 0
-	for running := true; running; round++ {
-		select {
-		case <-done:
-			running = false
-		default:
-			churn(client, producer, round)
+		for range *freezes {
+			verifyFrozen(t, broker)
+			time.Sleep(30 * time.Millisecond)
 		}
+	})
+	round := 0
+	for ; !done.Load(); round++ {
+		churn(client, producer, round)
 	}
 	for _, work := range []string{"Rolled new log segment", "Swapping in cleaned segment", "Deleted log .*log.deleted", "Deleted log for partition passing"} {
 		times := len(regexp.MustCompile(work).FindAllString(broker.Log(), -1))
@@ -93,21 +141,12 @@ func TestBusyBrokerRaisesNoAlarm(t *testing.T) {
 		time.Sleep(time.Duration(kill) * 70 * time.Millisecond)
 		broker.Kill()
 		stop()
-		checkStopped(t, broker, verify.Error)
+		wantNoFalseAlarm(t, run(t, verify.Options{Deep: true}, broker.Dir))
 		broker.Restart()
 		stop = startLoads(client)
 		time.Sleep(2 * time.Second)
 	}
 	broker.Stop()
 	stop()
-	checkStopped(t, broker, verify.Error, verify.Warning)
-}
-
-func checkStopped(t *testing.T, broker *kafka.Broker, forbidden ...verify.Severity) {
-	report := run(t, verify.Options{Deep: true}, broker.Dir)
-	for _, f := range alarms(report) {
-		if t.Log(describe([]*verify.Finding{f})); slices.Contains(forbidden, f.Severity) {
-			t.Errorf("a false alarm, among %q", glob(t, filepath.Dir(f.Path), "*"))
-		}
-	}
+	wantNoAlarm(t, "after a clean stop", run(t, verify.Options{Deep: true}, broker.Dir))
 }
