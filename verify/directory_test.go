@@ -126,6 +126,32 @@ func TestFullDisk(t *testing.T) {
 	wantNoAlarm(t, "with space", runOn(t, posing{free: 1 << 30}, verify.Options{}, dir))
 }
 
+// A kill can fall between any two of a broker's steps.
+func TestWhatAKillLeavesHalfDoneIsNoAlarm(t *testing.T) {
+	closed := damage.Add(t, damage.Healthy(t, damage.Clean), damage.Payments, damage.Clean)
+	for name, leave := range map[string]func(file func(string) string){
+		"a preallocated segment without indexes": func(file func(string) string) {
+			write(t, file("1000.log"), make([]byte, 63000))
+			for _, name := range []string{"0840.index", "0840.timeindex"} { // trimmed by the roll
+				write(t, file(name), read(t, filepath.Join(closed.Path, filepath.Base(file(name)))))
+			}
+		},
+		"a snapshot that is only created": func(file func(string) string) { write(t, file("1000.snapshot"), nil) },
+		"a segment half renamed":          func(file func(string) string) { check(t, os.Rename(file("0000.log"), file("0000.log.deleted"))) },
+		"an abort without its entry": func(file func(string) string) {
+			producer := forge.Producer{ID: 77}
+			data := forge.Batch{Offset: 1000, Epoch: 2, Timestamp: 1000, Producer: &producer, Transactional: true, Records: forge.Values("a")}
+			marker := forge.Marker(1001, 1000, producer, false)
+			marker.Epoch = 2
+			write(t, file("0840.log"), append(read(t, file("0840.log")), forge.Log(data, marker)...))
+		},
+	} {
+		p := damage.Add(t, damage.Healthy(t, damage.Crashed), damage.Payments, damage.Crashed)
+		leave(func(name string) string { return filepath.Join(p.Path, "0000000000000000"+name) })
+		wantNoAlarm(t, name, run(t, verify.Options{}, p.Dir))
+	}
+}
+
 func TestRunningBroker(t *testing.T) {
 	t.Parallel()
 	p := damage.Named(t, "torn last batch").Make(t, damage.Crashed)

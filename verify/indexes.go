@@ -9,6 +9,7 @@ import (
 
 	"kafsck/format/index"
 	"kafsck/format/logdir"
+	"kafsck/format/segment"
 )
 
 // Index is an index file as Kafka's recovery would write it.
@@ -81,7 +82,7 @@ func (p *partition) reportIndexes(s *scanned) {
 		return
 	}
 	// A broker creates indexes on first use, and 0.9 has no .timeindex.
-	offsets := p.reportIndex(s, logdir.OffsetIndex, &s.offsets, IndexMissing, IndexUnsound, s.size > 0 && s.Leftover == "")
+	offsets := p.reportIndex(s, logdir.OffsetIndex, &s.offsets, IndexMissing, IndexUnsound, s.wasWritten() && s.Leftover == "")
 	times := p.reportIndex(s, logdir.TimeIndex, &s.times, TimeIndexMissing, TimeIndexUnsound, s.newest.timestamp >= 0)
 	if times != nil && isAlarm(times) && !s.times.missing && !s.times.empty {
 		const early = int64(24 * time.Hour / time.Millisecond)
@@ -99,6 +100,12 @@ func (p *partition) reportIndexes(s *scanned) {
 	p.offerIndex(s, logdir.OffsetIndex, s.offsets.built, offsets, s.offsets.unreadable)
 	p.offerIndex(s, logdir.TimeIndex, s.times.built, times, s.times.unreadable)
 	s.offsets.built, s.times.built = nil, nil
+}
+
+// wasWritten is false for a segment that is empty, or active and nothing but preallocated zeros.
+func (s *scanned) wasWritten() bool {
+	blank := s.isActive() && s.good.batches == 0 && len(s.stretches) == 1 && s.stretches[0].only(segment.Zeros)
+	return s.size > 0 && !blank
 }
 
 func (p *partition) reportIndex(s *scanned, kind logdir.Kind, state *indexState, missing, unsound Code, needed bool) *Finding {

@@ -65,7 +65,7 @@ func (p *partition) checkOrphans() {
 			}
 			// A broker that is killed while it deletes a segment leaves some of its files renamed.
 			deleting := p.listing.Has(logdir.Name{Offset: name.Offset, Kind: logdir.Log, Leftover: logdir.Deleted})
-			p.add(OrphanIndex, p.partition.File(name), "its segment's .log is gone").noteIf(deleting && name.Kind == logdir.TxnIndex)
+			p.add(OrphanIndex, p.partition.File(name), "its segment's .log is gone").noteIf(deleting)
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 type snapshot struct {
 	offset int64
 	valid  bool
+	empty  bool
 	open   []state.Producer // those in a transaction
 }
 
@@ -31,18 +32,26 @@ func (p *partition) readSnapshots() {
 		}
 		p.rejected(&p.findings, BadProducerSnapshot, path, err)
 		idle := func(producer state.Producer) bool { return producer.CurrentTxnFirstOffset < 0 }
-		p.snapshots = append(p.snapshots, snapshot{name.Offset, err == nil, slices.Clone(slices.DeleteFunc(producers, idle))})
+		p.snapshots = append(p.snapshots, snapshot{name.Offset, err == nil, len(data) == 0, slices.Clone(slices.DeleteFunc(producers, idle))})
 	}
 }
 
 func (p *partition) checkSnapshotsAgainstLog() {
-	if p.log.EndOffset < 0 || len(p.segments) > 0 && p.active().endsDamaged {
+	if p.log.EndOffset < 0 {
 		return
 	}
+	endsDamaged := len(p.segments) > 0 && p.active().endsDamaged
 	for _, s := range p.snapshots {
-		if s.valid && s.offset > p.log.EndOffset {
-			p.add(BadProducerSnapshot, p.partition.File(logdir.Name{Offset: s.offset, Kind: logdir.Snapshot}),
-				"it is of offset %d, past the end of the log at %d", s.offset, p.log.EndOffset)
+		if s.offset < p.log.EndOffset {
+			continue
+		}
+		path := p.partition.File(logdir.Name{Offset: s.offset, Kind: logdir.Snapshot})
+		if s.valid && s.offset > p.log.EndOffset && !endsDamaged {
+			p.add(BadProducerSnapshot, path, "it is of offset %d, past the end of the log at %d", s.offset, p.log.EndOffset)
+		}
+		if at := slices.IndexFunc(p.all, func(f *Finding) bool { return f.Path == path }); at >= 0 {
+			// A broker that is killed as it rolls may have created the file, and no more.
+			p.all[at].noteIf(p.all[at].Code == BadProducerSnapshot && s.empty && s.offset == p.log.EndOffset && !p.clean)
 		}
 	}
 }

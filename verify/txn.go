@@ -125,6 +125,7 @@ func (p *partition) judgeAbort(s *scanned, event markerEvent, surviving int64, e
 	}
 	switch {
 	case !listed && surviving >= 0:
+		s.aborts.lags = s.aborts.fault == "" && event.offset == s.lastOffset
 		s.aborts.blame("the transaction of producer %d from offset %d, aborted at %d, has no entry", event.producer, surviving, event.offset)
 	case !listed:
 	case entry.ProducerID != event.producer:

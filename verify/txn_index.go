@@ -14,6 +14,7 @@ type abortFile struct {
 	missing, unreadable bool
 	entries             []index.AbortedTxn
 	fault               string
+	lags                bool // the first fault is that the segment's last batch has no entry
 	// Every start reads the file, and does one of these at the first entry that it dislikes.
 	killsStart, recovers bool
 
@@ -92,6 +93,9 @@ func (p *partition) reportAborts(s *scanned) {
 		found = p.add(TxnIndexMissing, path, "the file is missing: %s", a.fault).in(s)
 	default:
 		found = p.add(TxnIndexUnsound, path, "%s", a.fault).in(s).mark(killsStart, a.killsStart && !s.offsets.missing)
+	}
+	if found != nil {
+		found.noteIf(a.lags && s.isActive() && !p.clean) // it was killed between the marker and the entry
 	}
 	if a.unbuildable && found != nil && p.OnIndex != nil {
 		p.fail(fmt.Errorf("%s: cannot be rebuilt without reading the segments before it", path))
