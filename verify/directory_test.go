@@ -160,6 +160,31 @@ func TestRunningBroker(t *testing.T) {
 	only(t, runOn(t, posing{locked: true}, verify.Options{}, p.Dir), verify.BadCRC)
 }
 
+// trimming is a running broker's disk, on which a file is cut right after it was opened.
+type trimming struct {
+	posing
+	path string
+}
+
+func (d trimming) Open(path string) (logdir.File, error) {
+	file, err := d.Disk.Open(path)
+	if err == nil && path == d.path {
+		err = os.Truncate(path, file.Info().Size()/2)
+	}
+	return file, err
+}
+
+func TestAFileThatShrinksBesideARunningBrokerIsNoFailure(t *testing.T) {
+	for _, suffix := range []string{".log", ".index", ".timeindex", ".txnindex"} {
+		for mode, options := range modes {
+			p := damage.Add(t, damage.Healthy(t, damage.Crashed), damage.Payments, damage.Crashed)
+			report := runOn(t, trimming{posing{locked: true}, filepath.Join(p.Path, "00000000000000000420"+suffix)}, options, p.Path)
+			wantNoAlarm(t, mode+suffix, report)
+			equal(t, mode+suffix+": failures", len(report.Failures), 0)
+		}
+	}
+}
+
 func TestLossesAreCountedOnce(t *testing.T) {
 	p := damage.Named(t, "payload bit, closed").Make(t, damage.Unflushed)
 	damage.Named(t, "payload bit, active").Apply(p)

@@ -2,6 +2,7 @@ package verify
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"slices"
@@ -67,7 +68,8 @@ func (f *findings) keepRecurring(again *findings) {
 	})
 }
 
-// vanished reports the errors that a running broker causes in the ordinary way.
+// vanished reports the errors that a running broker causes in the ordinary way:
+// it deletes files, and trims those of a segment that it rolls.
 func vanished(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, segment.ErrChanged)
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, segment.ErrChanged) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }

@@ -28,7 +28,14 @@ func startBusyBroker(t *testing.T) *kafka.Broker {
 		"log.initial.task.delay.ms=0", "log.retention.check.interval.ms=100", "log.cleaner.backoff.ms=50", "log.segment.delete.delay.ms=100",
 		"log.flush.offset.checkpoint.interval.ms=300", "log.flush.start.offset.checkpoint.interval.ms=300",
 		"replica.high.watermark.checkpoint.interval.ms=300", "metadata.log.max.record.bytes.between.snapshots=2048",
+		"broker.session.timeout.ms=120000", // or a freeze gets it fenced
 	}})
+	broker.Settings = broker.Settings[:len(broker.Settings)-1] // a restart waits for the session to end
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("alive: %v\n%s", broker.Alive(), strings.Join(regexp.MustCompile(`.*(ERROR|Terminating).*\n.*`).FindAllString(broker.Log(), 20), "\n"))
+		}
+	})
 	topic := func(name string, settings ...string) kafka.Topic {
 		return kafka.Topic{Name: name, Settings: append(settings, "internal.segment.bytes=20000", "file.delete.delay.ms=100", "index.interval.bytes=1000")}
 	}
@@ -120,7 +127,7 @@ func TestBusyBrokerRaisesNoAlarm(t *testing.T) {
 			verifyRunning(t, broker, turn)
 			time.Sleep(30 * time.Millisecond)
 		}
-		for range *freezes {
+		for turn := 0; turn < *freezes && broker.Alive() && !t.Failed(); turn++ {
 			verifyFrozen(t, broker)
 			time.Sleep(30 * time.Millisecond)
 		}
