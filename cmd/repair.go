@@ -3,7 +3,6 @@ package cmd
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -136,30 +135,51 @@ func (r *risks) Set(list string) error {
 }
 
 // resolutions is --resolve: true for commit.
-type resolutions map[int64]bool
+type resolutions map[rebuild.Transaction]bool
 
 func (r resolutions) Type() string { return "PRODUCER=commit|abort" }
 
 func (r resolutions) String() string {
 	var pairs []string
-	for _, producer := range slices.Sorted(maps.Keys(r)) {
-		pairs = append(pairs, fmt.Sprintf("%d=%s", producer, map[bool]string{true: "commit", false: "abort"}[r[producer]]))
+	for txn, commit := range r {
+		outcome := "abort"
+		if commit {
+			outcome = "commit"
+		}
+		pairs = append(pairs, transactionWord(txn)+"="+outcome)
 	}
+	slices.Sort(pairs)
 	return strings.Join(pairs, ",")
 }
 
 func (r resolutions) Set(list string) error {
 	for pair := range strings.SplitSeq(list, ",") {
-		id, outcome, _ := strings.Cut(pair, "=")
-		producer, err := text.ParseNumber(id)
+		name, outcome, _ := strings.Cut(pair, "=")
+		txn, err := parseTransaction(name)
 		outcome = strings.ToLower(strings.TrimSpace(outcome))
 		if err != nil || outcome != "commit" && outcome != "abort" {
-			return errors.New("write a producer id and its outcome, as in 1003=commit or 1003=abort")
+			return errors.New("write a producer id and its outcome, as in 1003=commit, or 1003@5200=abort for its transaction at one offset")
 		}
-		if earlier, given := r[producer]; given && earlier != (outcome == "commit") {
-			return fmt.Errorf("producer %d is given both outcomes", producer)
+		if earlier, given := r[txn]; given && earlier != (outcome == "commit") {
+			return fmt.Errorf("producer %s is given both outcomes", transactionWord(txn))
 		}
-		r[producer] = outcome == "commit"
+		r[txn] = outcome == "commit"
 	}
 	return nil
+}
+
+func parseTransaction(word string) (txn rebuild.Transaction, err error) {
+	producer, offset, exact := strings.Cut(word, "@")
+	txn.Offset = rebuild.AnyOffset
+	if txn.ProducerID, err = text.ParseNumber(producer); err == nil && exact {
+		txn.Offset, err = text.ParseNumber(offset)
+	}
+	return txn, err
+}
+
+func transactionWord(txn rebuild.Transaction) string {
+	if txn.Offset == rebuild.AnyOffset {
+		return fmt.Sprint(txn.ProducerID)
+	}
+	return fmt.Sprintf("%d@%d", txn.ProducerID, txn.Offset)
 }

@@ -16,13 +16,13 @@ type stepJSON struct {
 	Action rebuild.Action `json:"action"`
 	Path   string         `json:"path"`
 	partitionJSON
-	Message    string         `json:"message"`
-	Notes      []string       `json:"notes,omitempty"`
-	Taken      bool           `json:"taken"`
-	Needs      []rebuild.Risk `json:"needs,omitempty"`
-	Unresolved []int64        `json:"unresolvedProducerIds,omitempty"`
-	Loss       *rebuild.Loss  `json:"loss,omitempty"`
-	DiskBytes  int64          `json:"diskBytes"`
+	Message    string                `json:"message"`
+	Notes      []string              `json:"notes,omitempty"`
+	Taken      bool                  `json:"taken"`
+	Needs      []rebuild.Risk        `json:"needs,omitempty"`
+	Unresolved []rebuild.Transaction `json:"unresolved,omitempty"`
+	Loss       *rebuild.Loss         `json:"loss,omitempty"`
+	DiskBytes  int64                 `json:"diskBytes"`
 }
 
 func (a *app) printStepsJSON(steps []*rebuild.Step) {
@@ -96,6 +96,8 @@ func (a *app) printStep(alike []*rebuild.Step) {
 	case s.Taken && len(needs) > 0:
 		colour, status = yellow, " (accepted: "+needs.String()+")"
 	case s.Taken:
+	case len(s.Unresolved) > 0 && len(needs) == 0:
+		colour, status = red, " (needs --resolve)"
 	case len(s.Unresolved) > 0:
 		colour, status = red, " (needs --accept "+needs.String()+" and --resolve)"
 	case len(needs) > 0:
@@ -167,12 +169,9 @@ func (a *app) printRepairVerdict(result *rebuild.Repaired, o *repairOptions, lef
 // nextCommand carries out this plan, with the consent that its other steps ask for.
 // An outcome that only the operator knows is left for them to fill in.
 func (o *repairOptions) nextCommand(plan *rebuild.Plan, paths []string) string {
-	accept, unresolved := slices.Clone(o.accept), resolutions{}
+	accept, unresolved := slices.Clone(o.accept), questionsOf(plan)
 	for _, s := range plan.Steps {
 		accept = append(accept, s.Needs...)
-		for _, producer := range s.Unresolved {
-			unresolved[producer] = true
-		}
 	}
 	if accept.String() == o.accept.String() && len(unresolved) == 0 && (o.apply || !plan.Changes()) {
 		return ""
@@ -188,7 +187,7 @@ func (o *repairOptions) nextCommand(plan *rebuild.Plan, paths []string) string {
 	}
 	add("--accept", accept.String())
 	add("--resolve", o.resolve.String())
-	add("--resolve", strings.ReplaceAll(unresolved.String(), "commit", "OUTCOME"))
+	add("--resolve", strings.Join(unresolved, ","))
 	for _, donor := range o.from {
 		add("--from", text.QuotePath(donor))
 	}
@@ -197,4 +196,25 @@ func (o *repairOptions) nextCommand(plan *rebuild.Plan, paths []string) string {
 	}
 	add("--index-interval-bytes", o.interval.String())
 	return commandLine(strings.Join(words, " "), &o.source, paths)
+}
+
+// questionsOf words the unknown outcomes for --resolve, with offsets where a producer has several.
+func questionsOf(plan *rebuild.Plan) (questions []string) {
+	asked, ofProducer := map[rebuild.Transaction]bool{}, map[int64]int{}
+	for _, s := range plan.Steps {
+		for _, txn := range s.Unresolved {
+			if !asked[txn] {
+				asked[txn] = true
+				ofProducer[txn.ProducerID]++
+			}
+		}
+	}
+	for txn := range asked {
+		if ofProducer[txn.ProducerID] == 1 {
+			txn.Offset = rebuild.AnyOffset
+		}
+		questions = append(questions, transactionWord(txn)+"=OUTCOME")
+	}
+	slices.Sort(questions)
+	return questions
 }

@@ -3,7 +3,6 @@ package rebuild
 import (
 	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -63,8 +62,7 @@ func corrections(stored, mended batch.Batch) string {
 // proves. It comes first, while the findings' positions still hold.
 func (l *logRepair) mendLoneEpochs() error {
 	for _, f := range l.found(verify.BadEpoch) {
-		name, _ := logdir.ParseName(filepath.Base(f.Path))
-		if f.Bytes.RightEpoch < 0 || !l.partition.Selects(name.Offset) {
+		if f.Bytes.RightEpoch < 0 || !l.partition.Selects(offsetInName(f.Path)) {
 			continue
 		}
 		header := make(batch.Batch, batch.HeaderSize)
@@ -83,8 +81,7 @@ func (l *logRepair) mendLoneEpochs() error {
 // dropOverlaps cuts off the end of a segment if the later ones hold the same batches.
 func (l *logRepair) dropOverlaps() error {
 	for _, f := range l.found(verify.SegmentOverlap) {
-		name, _ := logdir.ParseName(filepath.Base(f.Path))
-		s := l.segmentAt(name.Offset)
+		s := l.segmentAt(offsetInName(f.Path))
 		if !l.partition.Selects(s.Base) {
 			continue
 		}

@@ -2,7 +2,6 @@ package rebuild
 
 import (
 	"math"
-	"slices"
 
 	"kafsck/format/batch"
 	"kafsck/format/logdir"
@@ -16,12 +15,15 @@ func (l *logRepair) mayPad(h *hole) bool {
 		(h.before != nil && h.before.Magic() == 2 || h.before == nil && len(l.epochs) > 0)
 }
 
+func (l *logRepair) willPad(h *hole) bool {
+	return h.losesOffsets() && l.mayPad(h) && l.accepts(DataLoss)
+}
+
 // pad keeps the offsets that are lost from the log's end from being given out
 // again, with empty batches as the cleaner leaves them. One that carries a
 // producer's last sequence numbers lets that producer go on.
 func (l *logRepair) pad(h *hole) {
 	if !l.mayPad(h) {
-		h.step.Loss.ResumeOffset = h.first
 		if !l.hasPeers() {
 			h.step.note("The offsets will be given out again: a log in this old format has no way to keep them.")
 		}
@@ -45,29 +47,26 @@ func (l *logRepair) pad(h *hole) {
 // consequence adds a step that stands or falls with a hole's cut.
 func (l *logRepair) consequence(h *hole, action Action, format string, args ...any) {
 	s := l.step(action, h.in.path, format, args...)
-	if s.DiskBytes = 0; h.step != nil {
-		s.Taken, s.Needs = h.step.Taken, h.step.Needs
+	if s.DiskBytes, s.Taken = 0, !h.waits(); h.step != nil {
+		s.Needs = h.step.Needs
 	}
-}
-
-func (h *hole) isFree(first, last int64) bool {
-	return first >= h.first && first <= last && last <= h.last &&
-		!slices.ContainsFunc(h.filling, func(b batch.Batch) bool { return b.BaseOffset() <= last && b.LastOffset() >= first })
 }
 
 // stamp repeats the time of the batch before, so that retention and seeks by time stay as they are.
 func (l *logRepair) stamp(h *hole, offset, producer int64, producerEpoch int16) batch.Stamp {
 	stamp := batch.Stamp{LeaderEpoch: l.epochAt(h, offset), Timestamp: -1, ProducerID: producer, ProducerEpoch: producerEpoch}
-	if neighbour := slices.IndexFunc([]batch.Batch{h.before, h.after}, func(b batch.Batch) bool { return b != nil }); neighbour >= 0 {
-		stamp.Timestamp = []batch.Batch{h.before, h.after}[neighbour].MaxTimestamp()
+	if h.before != nil {
+		stamp.Timestamp = h.before.MaxTimestamp()
+	} else if h.after != nil {
+		stamp.Timestamp = h.after.MaxTimestamp()
 	}
 	return stamp
 }
 
 // lastBatchesOfProducers goes by the snapshot of the log's end, and else by the damaged headers.
 func (l *logRepair) lastBatchesOfProducers(h *hole) (empty []batch.Batch) {
-	if n := len(l.snapshots); n > 0 && l.snapshots[n-1].offset == h.last+1 {
-		for _, p := range l.snapshots[n-1].producers {
+	if l.newestSnapshot() == h.last+1 {
+		for _, p := range l.snapshots[len(l.snapshots)-1].producers {
 			first := p.LastOffset - int64(p.OffsetDelta)
 			stamp := l.stamp(h, first, p.ID, p.Epoch)
 			// A producer that has ended its transaction may not have a plain batch inside it.

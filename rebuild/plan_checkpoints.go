@@ -130,6 +130,7 @@ func (c *checkpointPlan) derive(log *verify.Log) (offset int64, ok bool) {
 func (c *checkpointPlan) planLine(p *partitionPlan, f *verify.Finding) error {
 	name, end := p.partition.Name, p.log.EndOffset
 	switch {
+	case f.Code == verify.CheckpointPastEnd && p.awaitsLostEnd():
 	case f.Code == verify.CheckpointPastEnd, f.Code == verify.LogStartPastEnd && c.lineOf(p.partition).Offset <= p.log.Acknowledged:
 		c.add(nil, "lower %s to the end of its log, %d", name, end)
 		c.lineOf(p.partition).Offset = end

@@ -19,7 +19,7 @@ func (p *partitionPlan) planIndexes() (err error) {
 	read.Deep = false
 	read.OnIndex = func(built verify.Index) {
 		base, path := built.Name.Offset, p.partition.File(built.Name)
-		if built.Reason == "" && !p.resized[base] || !p.partition.Selects(base) {
+		if built.Reason == "" && !p.resized[base] || !p.partition.Selects(base) || p.isEvidence(path, built.Reason != "") {
 			return
 		}
 		same, sameErr := alreadyOnDisk(p.changes, built)

@@ -3,7 +3,6 @@ package rebuild
 import (
 	"cmp"
 	"errors"
-	"path/filepath"
 	"slices"
 	"sort"
 
@@ -26,11 +25,11 @@ type logRepair struct {
 	decoder  batch.Decoder
 
 	// By segment base: which to survey, and in which missing offsets count as holes.
-	damaged, gapsIn, shortSegments map[int64]bool
-	undecodable                    map[int64]bool // by last offset
-	snapshots                      []snapshot
-	epochs                         []state.EpochStart
-	donors                         []*donor // nil until they are needed
+	damaged, gapsIn map[int64]bool
+	undecodable     map[int64]bool // by last offset
+	snapshots       []snapshot
+	epochs          []state.EpochStart
+	donors          []*donor // nil until they are needed
 
 	edits map[*survey][]edit
 }
@@ -46,11 +45,14 @@ func (p *partitionPlan) planLog() error {
 	if len(l.segments) == 0 {
 		return nil
 	}
-	if err := errors.Join(l.readSnapshots(), l.mendLoneEpochs(), l.dropOverlaps()); err != nil {
+	if err := errors.Join(l.mendLoneEpochs(), l.dropOverlaps()); err != nil {
 		return err
 	}
 	if l.markDamage(); len(l.damaged) == 0 {
 		return nil
+	}
+	if err := l.readSnapshots(); err != nil {
+		return err
 	}
 	for round := 0; ; round++ {
 		holes, err := l.holes()
@@ -74,26 +76,21 @@ func (p *partitionPlan) planLog() error {
 
 // markDamage picks the segments to survey from the findings.
 func (l *logRepair) markDamage() {
-	l.damaged, l.gapsIn, l.shortSegments, l.undecodable = map[int64]bool{}, map[int64]bool{}, map[int64]bool{}, map[int64]bool{}
-	active := l.segments[len(l.segments)-1].Base
+	l.damaged, l.gapsIn, l.undecodable = map[int64]bool{}, map[int64]bool{}, map[int64]bool{}
 	for _, f := range l.findings {
-		name, numbered := logdir.ParseName(filepath.Base(f.Path))
-		base := l.segmentAt(name.Offset).Base
-		switch {
-		case f.Code == verify.CheckpointPastEnd:
-			// A checkpoint alone may just be wrong.
-			base = active
-			l.shortSegments[base] = slices.ContainsFunc(l.snapshots, func(s snapshot) bool { return s.offset > l.log.EndOffset })
-		case !numbered || name.Offset < base:
-			continue
-		case f.Code == verify.OffsetGap:
-			l.gapsIn[base] = true
-		case f.Code == verify.OrphanIndex, f.Code == verify.IndexUnsound, f.Code == verify.TimeIndexUnsound, f.Code == verify.TxnIndexUnsound:
-			l.shortSegments[base] = l.shortSegments[base] || !l.log.Compacted && base != active
-		case f.Code == verify.BadRecords:
+		offset, suspect := offsetInName(f.Path), f.Bytes != nil
+		base := l.segmentAt(offset).Base
+		switch f.Code {
+		case verify.CheckpointPastEnd:
+			base, suspect = l.segments[len(l.segments)-1].Base, true
+		case verify.OffsetGap:
+			l.gapsIn[base], suspect = true, true
+		case verify.OrphanIndex, verify.IndexUnsound, verify.TimeIndexUnsound, verify.TxnIndexUnsound:
+			suspect = true // the segment may have lost its end, or a neighbour
+		case verify.BadRecords:
 			l.undecodable[f.Bytes.NextGoodOffset-1] = true
 		}
-		if l.partition.Selects(base) && (f.Bytes != nil || l.gapsIn[base] || l.shortSegments[base]) {
+		if suspect && l.partition.Selects(base) {
 			l.damaged[base] = true
 		}
 	}
@@ -104,11 +101,8 @@ func (l *logRepair) segmentAt(offset int64) logdir.Segment {
 	return l.segments[max(sort.Search(len(l.segments), func(i int) bool { return l.segments[i].Base > offset })-1, 0)]
 }
 
-// readSnapshots keeps those that still read. Only a partition with damage pays for it.
+// readSnapshots keeps those that still read. Without transactions, only the end of the log needs one.
 func (l *logRepair) readSnapshots() error {
-	if !slices.ContainsFunc(l.findings, func(f *verify.Finding) bool { return f.Bytes != nil || f.Code == verify.CheckpointPastEnd }) && !l.log.Transactional {
-		return nil
-	}
 	listing, err := l.drafted().List()
 	if err != nil {
 		return err
@@ -126,6 +120,13 @@ func (l *logRepair) readSnapshots() error {
 		}
 	}
 	return nil
+}
+
+func (l *logRepair) newestSnapshot() (offset int64) {
+	if n := len(l.snapshots); n > 0 {
+		offset = l.snapshots[n-1].offset
+	}
+	return offset
 }
 
 // replace notes an edit, which commit makes.

@@ -21,7 +21,7 @@ func (p *partitionPlan) planStateFiles() (err error) {
 	}
 	for _, f := range p.findings {
 		switch {
-		case !isAlarm(f):
+		case !isAlarm(f), p.isEvidence(f.Path, true):
 		case f.Code == verify.OrphanIndex:
 			p.step(removeFile, f.Path, "delete it, as the broker would: its .log is gone")
 			err = errors.Join(err, p.changes.remove(f.Path))

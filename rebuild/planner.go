@@ -30,6 +30,8 @@ type partitionPlan struct {
 	steps     []*Step
 	// resized holds the bases of the segments whose batches have moved.
 	resized map[int64]bool
+	// unsettled holds the holes that stay. A later repair needs what the other files say of them.
+	unsettled []*hole
 }
 
 func (r *repair) newPlanner(h home) *planner {
@@ -136,6 +138,29 @@ func (p *partitionPlan) reread(read verify.Options) error {
 	}
 	p.findings = slices.DeleteFunc(report.Findings, func(f *verify.Finding) bool { return f.Partition == nil })
 	return nil
+}
+
+// isEvidence reports a file that must stay as it is for an unsettled hole: the
+// only sign of a gap, or a .txnindex that would be built without a lost marker.
+// One that is unsound beside bad bytes is built all the same, and marked as a guess.
+func (p *partitionPlan) isEvidence(path string, unsound bool) bool {
+	offset := offsetInName(path)
+	return slices.ContainsFunc(p.unsettled, func(h *hole) bool {
+		if filepath.Ext(path) == ".txnindex" {
+			return offset >= h.in.Base && (h.fresh || !unsound)
+		}
+		return h.fresh && offset >= h.in.Base && (offset <= h.last || h.atLogEnd())
+	})
+}
+
+// awaitsLostEnd reports that the checkpoints must go on naming the offsets that the log's end has lost.
+func (p *partitionPlan) awaitsLostEnd() bool {
+	return slices.ContainsFunc(p.unsettled, (*hole).atLogEnd)
+}
+
+func offsetInName(path string) int64 {
+	name, _ := logdir.ParseName(filepath.Base(path))
+	return name.Offset
 }
 
 // found lists the findings of some codes, notes included.

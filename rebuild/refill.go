@@ -3,13 +3,11 @@ package rebuild
 import (
 	"errors"
 	"math"
-	"slices"
 
 	"kafsck/format/batch"
 	"kafsck/format/logdir"
 	"kafsck/format/segment"
 	"kafsck/format/text"
-	"kafsck/verify"
 )
 
 // errEnough ends a scan early.
@@ -35,8 +33,11 @@ type fetch struct {
 
 // refill takes what each hole lacks from the first donor that has any of it.
 func (l *logRepair) refill(holes []*hole) error {
-	for _, h := range holes {
-		if len(l.Donors) == 0 || !h.losesOffsets() || h.undecodable || l.onlyPadding(h) {
+	if len(l.Donors) == 0 {
+		return nil
+	}
+	for _, h := range append(l.lostStart(), holes...) {
+		if !h.losesOffsets() || h.undecodable || l.onlyPadding(h) {
 			continue
 		}
 		if l.donors == nil {
@@ -54,14 +55,25 @@ func (l *logRepair) refill(holes []*hole) error {
 			if err != nil {
 				return err
 			}
-			// One leader writes each offset once, so an epoch can stand in for a side that one copy lacks.
-			trusted := f.agreeing == 2 || f.epochsConfirmed && (f.agreeing == 1 || d.sameTopic)
-			if trusted && !f.differs && len(f.runs) > 0 && l.fill(h, d, f.runs) {
+			if len(f.runs) > 0 && l.trusts(d, f, h) && l.fill(h, d, f.runs) {
 				break
 			}
 		}
 	}
 	return nil
+}
+
+// trusts wants the copies to agree on both sides of the hole. One leader writes each
+// offset once, so an epoch can stand in for a side that the donor lacks.
+func (l *logRepair) trusts(d *donor, f *fetch, h *hole) bool {
+	switch {
+	case f.differs || f.agreeing < 2 && !f.epochsConfirmed:
+		return false
+	case f.agreeing == 2, f.agreeing == 1 && (h.before == nil || h.after == nil):
+		return true
+	}
+	hasEpochs := l.epochAt(h, h.first) >= 0
+	return hasEpochs && (f.agreeing == 1 || d.sameTopic)
 }
 
 func (l *logRepair) fetch(d *donor, h *hole) (*fetch, error) {
@@ -156,12 +168,15 @@ func (l *logRepair) fill(h *hole, d *donor, runs []*run) bool {
 	}
 	// Batches that take just the hole's bytes are what was there, whatever their offsets.
 	if h.length > 0 && all.size() == h.length || head == tail && head.fromStart && head.toEnd {
-		if h.length == 0 && h.position == h.in.size && h.in.size > 0 && !h.atLogEnd() && !l.wasCutShort(h.in) {
+		if l.wasSegment(h) {
 			return l.restoreSegment(h, d, head)
 		}
 		said(head.first, tail.last, all)
 		l.replace(h.in, h.position, h.length, all)
 		return true
+	}
+	if h.first < h.in.Base {
+		return false // a part of a lost first segment has no place in the next
 	}
 	rest, filled := h.length, false
 	if head.fromStart {
@@ -176,29 +191,4 @@ func (l *logRepair) fill(h *hole, d *donor, runs []*run) bool {
 		filled = true
 	}
 	return filled
-}
-
-// wasCutShort reports a segment whose indexes say that it held more. Otherwise
-// the offsets that are missing after it were a segment of their own.
-func (l *logRepair) wasCutShort(s *survey) bool {
-	return slices.ContainsFunc(l.found(verify.IndexUnsound, verify.TimeIndexUnsound), func(f *verify.Finding) bool {
-		return f.Path == l.partition.File(s.Name(logdir.OffsetIndex)) || f.Path == l.partition.File(s.Name(logdir.TimeIndex))
-	})
-}
-
-func (l *logRepair) restoreSegment(h *hole, d *donor, r *run) bool {
-	restored := logdir.Segment{Base: h.first, NextBase: h.in.NextBase}
-	path := l.partition.File(restored.Name(logdir.Log))
-	info, err := l.changes.Stat(h.in.path)
-	if err != nil || r.content.size() > math.MaxInt32 || l.changes.set(change{path: path, content: r.content, like: attributesOf(info)}) != nil {
-		return false
-	}
-	l.step(refill, path, "restore the segment, with %s (%s) from %s", text.Offsets(r.first, r.last), text.Size(r.content.size()), d.partition.Path).DiskBytes = 2 * r.content.size()
-	at := slices.Index(l.segments, h.in.Segment)
-	l.segments = slices.Insert(slices.Clone(l.segments), at+1, restored)
-	l.segments[at].NextBase = restored.Base
-	if l.edits[h.in] == nil {
-		l.edits[h.in] = []edit{} // so that it is surveyed again, within its new bounds
-	}
-	return true
 }

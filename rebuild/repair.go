@@ -21,9 +21,9 @@ type RepairOptions struct {
 	// Apply carries the plan out. Without it nothing is changed, created or locked.
 	Apply  bool
 	Accept []Risk
-	// Resolve gives, by producer id, the outcome of a transaction whose marker is
-	// lost and cannot be proved: true for commit.
-	Resolve map[int64]bool
+	// Resolve gives the outcome of a transaction whose marker is lost and cannot
+	// be proved: true for commit.
+	Resolve map[Transaction]bool
 	// Donors hold other replicas, or copies of their segment files.
 	Donors []*logdir.Dir
 	// Backup is the undo file. By default it is kafsck-TIME.undo in the log directory.

@@ -49,12 +49,22 @@ type Step struct {
 	// Taken is set if the step is carried out: it has the consent that it needs.
 	Taken bool
 	Needs []Risk
-	// Unresolved lists the producers whose transaction's outcome the step must be told.
-	Unresolved []int64
+	// Unresolved lists the transactions whose outcome the step must be told.
+	Unresolved []Transaction
 	Loss       *Loss
 	// DiskBytes is the space that the step takes while it runs, its part of the undo file included.
 	DiskBytes int64
 }
+
+// Transaction names a transaction by its producer and the offset of its last batch before the damage.
+type Transaction struct {
+	ProducerID int64 `json:"producerId"`
+	// Offset may be AnyOffset where a partition has only one such transaction of the producer.
+	Offset int64 `json:"offset"`
+}
+
+// AnyOffset stands for a Transaction's offset where its producer is enough to name it.
+const AnyOffset = -1
 
 // Loss is what a cut gives up. Times are -1 where no good batch is on that side.
 type Loss struct {

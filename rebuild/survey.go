@@ -4,15 +4,12 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"slices"
 
 	"kafsck/format/batch"
+	"kafsck/format/index"
 	"kafsck/format/logdir"
 	"kafsck/format/segment"
 )
-
-// maxSpans bounds the memory for one hole. The rest of it counts as garbage.
-const maxSpans = 64 << 10
 
 type scanner = segment.Scanner
 
@@ -48,35 +45,26 @@ type survey struct {
 	holes       []*hole
 	// wrongEpochs are readable batches whose epoch can be mended.
 	wrongEpochs []segment.Span
+	// The offsets in the last entries of its old indexes, or -1.
+	offsetsReach, timesReach int64
 }
 
-// hole is the bad bytes between two good batches or, with no length, offsets that are missing there.
-type hole struct {
-	in               *survey
-	position, length int64
-	spans            []segment.Span
-	undecodable      bool
-	// before and after are the nearest good batches in the partition, or nil.
-	before, after batch.Batch
-	// first to last are the offsets that were there, as far as is known. Next is after's first.
-	first, last, next int64
-	// refusals say why a donor that was given could not be used.
-	refusals []string
-	flips    []flip
-
-	// What a cut puts in its place.
-	step    *Step
-	filling []batch.Batch
-}
-
-func (h *hole) end() int64 { return h.position + h.length }
-
-func (h *hole) losesOffsets() bool { return h.last >= h.first }
-
-func (h *hole) atLogEnd() bool { return h.in.NextBase == 0 && h.end() == h.in.size }
-
-func (h *hole) only(causes ...segment.Cause) bool {
-	return len(h.spans) < maxSpans && !slices.ContainsFunc(h.spans, func(s segment.Span) bool { return !slices.Contains(causes, s.Cause) })
+func (l *logRepair) readReach(s *survey) error {
+	open, err := l.drafted().Open(s.Segment, logdir.OffsetIndex, logdir.TimeIndex)
+	if err != nil {
+		return err
+	}
+	defer open.Close()
+	last := func(f *index.File) int64 {
+		if f == nil || f.Len() == 0 {
+			return -1
+		}
+		offset := f.At(f.Len() - 1).Offset
+		err = cmp.Or(err, f.Err())
+		return offset
+	}
+	s.offsetsReach, s.timesReach = last(open.Offsets), last(open.Times)
+	return err
 }
 
 func headerOf(b batch.Batch) batch.Batch { return bytes.Clone(b[:min(len(b), batch.HeaderSize)]) }
@@ -119,28 +107,39 @@ func (l *logRepair) surveyOf(i int) (*survey, error) {
 		s.last, next = last[:copy(last[:], b)], b.LastOffset()+1
 		return nil
 	})
-	if open == nil && next < l.endOf(s) && (gaps || l.shortSegments[s.Base]) {
-		open = s.newHole(s.size, next)
+	if err = cmp.Or(err, l.readReach(s)); err != nil {
+		return nil, err
 	}
 	if open != nil {
 		open.last = l.endOf(s) - 1
+	} else {
+		l.findLostEnd(s, next)
 	}
 	l.surveys[s.Base] = s
-	return s, err
+	return s, nil
+}
+
+// findLostEnd adds a hole for the offsets that a segment lacks after its last batch.
+func (l *logRepair) findLostEnd(s *survey, next int64) {
+	h := &hole{in: s, position: s.size, first: next, last: l.endOf(s) - 1, before: bytes.Clone(s.last), next: -1}
+	_, orphaned := l.firstOrphan(h)
+	named := orphaned || h.indexed()
+	if s.NextBase > 0 {
+		h.fresh = named
+	} else {
+		// One file alone may just be wrong.
+		checkpointed, snapshotted := l.log.Acknowledged > next, l.newestSnapshot() > next
+		h.fresh = checkpointed && snapshotted || named && (checkpointed || snapshotted)
+	}
+	if h.losesOffsets() && (h.fresh || s.NextBase > 0 && (l.gapsIn[s.Base] || len(l.Donors) > 0 && !l.log.Compacted)) {
+		s.holes = append(s.holes, h)
+	}
 }
 
 func (s *survey) newHole(position, first int64) *hole {
 	h := &hole{in: s, position: position, first: first, before: bytes.Clone(s.last), next: -1}
 	s.holes = append(s.holes, h)
 	return h
-}
-
-func (h *hole) add(span segment.Span, undecodable bool) {
-	h.length, h.undecodable = span.End()-h.position, h.undecodable || undecodable
-	if len(h.spans) < maxSpans {
-		span.Batch, span.Mended = headerOf(span.Batch), bytes.Clone(span.Mended)
-		h.spans = append(h.spans, span)
-	}
 }
 
 // firstOffsetOf decodes a compressed message of magic 0 or 1, which stores only its last offset.
@@ -163,10 +162,7 @@ func (l *logRepair) endOf(s *survey) int64 {
 	if s.NextBase > 0 {
 		return s.NextBase
 	}
-	end := l.log.Acknowledged
-	if n := len(l.snapshots); n > 0 {
-		end = max(end, l.snapshots[n-1].offset)
-	}
+	end := max(l.log.Acknowledged, l.newestSnapshot())
 	if len(s.holes) == 0 || s.holes[len(s.holes)-1].after != nil {
 		return end
 	}

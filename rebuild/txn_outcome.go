@@ -1,20 +1,18 @@
 package rebuild
 
 import (
-	"errors"
 	"slices"
 
-	"kafsck/format/batch"
-	"kafsck/format/index"
-	"kafsck/format/logdir"
 	"kafsck/format/state"
-	"kafsck/verify"
 )
 
 // verdict is what becomes of a doubt.
 type verdict struct {
 	*doubt
-	unknown bool
+	// ambiguous is set where the producer has more than one unknown outcome.
+	unknown, ambiguous bool
+	// ended is set where the holes are proved to have held its marker.
+	ended bool
 	// A marker is written if in is set, at that offset or, if it is -1, at any that is free.
 	in     *hole
 	offset int64
@@ -39,54 +37,79 @@ func (l *logRepair) keepOutcomes(holes []*hole) error {
 	if err != nil {
 		return err
 	}
-	verdicts := make([]verdict, len(t.doubts))
+	verdicts := make([]*verdict, len(t.doubts))
 	for i, d := range t.doubts {
 		verdicts[i] = l.judge(d, aborts)
 	}
-	// Markers whose offset is known go first.
-	for _, exact := range []bool{true, false} {
-		for i := range verdicts {
-			if v := &verdicts[i]; v.in != nil && (v.offset >= 0) == exact && !v.unknown {
-				l.place(v)
-			}
-		}
-	}
-	l.holdBack(verdicts)
-	for _, v := range verdicts {
-		if v.in != nil {
-			l.consequence(v.in, writeMarker, "write a marker at offset %d that %s the transaction of producer %d from offset %d, %s",
-				v.offset, map[bool]string{true: "commits", false: "aborts"}[v.commit], v.producer.id, v.txn.first, v.proof)
-		}
-	}
+	ruleOutByRoom(verdicts)
+	l.resolve(verdicts)
+	l.writeMarkers(verdicts)
 	return nil
 }
 
-func (l *logRepair) judge(d *doubt, aborts oldAborts) verdict {
-	v := verdict{doubt: d, offset: -1}
+func (l *logRepair) judge(d *doubt, aborts oldAborts) *verdict {
+	v := &verdict{doubt: d, offset: -1}
 	abort, aborted := aborts.after(d.producer.id, d.txn.lastBatch)
 	if aborted && abort.FirstOffset <= d.txn.lastBatch {
-		if at := slices.IndexFunc(d.holes, func(h *hole) bool { return h.isFree(abort.LastOffset, abort.LastOffset) }); at >= 0 {
-			v.in, v.offset, v.proof = d.holes[at], abort.LastOffset, "as the old .txnindex proves"
+		if at := slices.IndexFunc(d.holes, func(h *hole) bool { return h.covers(abort.LastOffset) }); at >= 0 {
+			v.ended, v.in, v.offset, v.proof = true, d.holes[at], abort.LastOffset, "as the old .txnindex proves"
 		}
 		return v
 	}
 	ended, continued := l.fateOf(d)
-	ended = ended || aborted && d.next != nil && abort.FirstOffset <= d.next.BaseOffset()
-	// That no abort is listed means a commit only if the list is there and sound.
-	listed := !slices.ContainsFunc(d.holes, func(h *hole) bool { return !aborts.trusted[h.in.Base] || h.in.NextBase == 0 && !l.clean && !ended })
-	commit, resolved := l.Resolve[d.producer.id]
+	if continued {
+		return v
+	}
+	v.ended = ended || aborted && d.next != nil && abort.FirstOffset <= d.next.BaseOffset()
+	listed := !slices.ContainsFunc(d.holes, func(h *hole) bool { return !l.listsAll(aborts, h) })
 	switch {
-	case continued:
-	case listed && ended:
+	case listed && v.ended:
 		v.in, v.commit, v.proof = d.holes[0], true, "since it ended here and the old .txnindex lists no abort"
-	case listed && d.nextIsCommit: // whichever marker ended it was a commit
-	case resolved:
-		v.in, v.commit, v.proof = d.holes[0], commit, "as --resolve says"
+	case listed && d.nextCommits(): // whichever marker ended it was a commit
 	default:
 		v.unknown = true
 	}
 	return v
 }
+
+// ruleOutByRoom settles the transactions whose holes have no offset to spare
+// beside the markers that they are proved to have held.
+func ruleOutByRoom(verdicts []*verdict) {
+	markers := map[*hole]int64{}
+	for _, v := range verdicts {
+		if v.offset >= 0 {
+			markers[v.in]++
+		} else if v.ended && len(v.holes) == 1 {
+			markers[v.holes[0]]++
+		}
+	}
+	for _, v := range verdicts {
+		hasRoom := slices.ContainsFunc(v.holes, func(h *hole) bool { return markers[h] <= h.last-h.first })
+		v.unknown = v.unknown && (v.ended || hasRoom)
+	}
+}
+
+// resolve takes the operator's word where nothing proves an outcome. A producer's
+// id alone must not decide two of its transactions, which may have ended differently.
+func (l *logRepair) resolve(verdicts []*verdict) {
+	unknown := map[int64]int{}
+	for _, v := range verdicts {
+		if _, exact := l.Resolve[v.name()]; v.unknown && !exact {
+			unknown[v.producer.id]++
+		}
+	}
+	for _, v := range verdicts {
+		commit, given := l.Resolve[v.name()]
+		if v.ambiguous = unknown[v.producer.id] > 1; !given && !v.ambiguous {
+			commit, given = l.Resolve[Transaction{v.producer.id, AnyOffset}]
+		}
+		if v.unknown && given {
+			v.unknown, v.in, v.commit, v.proof = false, v.holes[0], commit, "as --resolve says"
+		}
+	}
+}
+
+func (d *doubt) name() Transaction { return Transaction{d.producer.id, d.txn.lastBatch} }
 
 // fateOf looks for proof that a transaction ended in its holes, or went on past them.
 func (l *logRepair) fateOf(d *doubt) (ended, continued bool) {
@@ -112,104 +135,4 @@ func (l *logRepair) fateOf(d *doubt) (ended, continued bool) {
 		return ended || !stillOpen && beforeNext, stillOpen || continued
 	}
 	return ended, continued
-}
-
-// place makes the marker, at the last offset that is free.
-func (l *logRepair) place(v *verdict) {
-	for _, h := range slices.Backward(v.holes) {
-		for offset := h.last; offset >= h.first && v.offset < 0; offset-- {
-			if h.isFree(offset, offset) {
-				v.in, v.offset = h, offset
-			}
-		}
-	}
-	// A gap has no cut to consent to, and a marker there would part this replica from the others.
-	if v.offset < 0 || v.in.atLogEnd() && !l.mayPad(v.in) || v.in.step == nil && l.hasPeers() {
-		v.in = nil
-		return
-	}
-	epoch := v.epoch
-	if v.producer.bumpsEpoch && (v.next == nil || v.next.ProducerEpoch() > epoch) {
-		epoch++
-	}
-	marker := batch.Marker{Commit: v.commit, CoordinatorEpoch: max(v.coordinatorAt, 0)}
-	v.in.filling = append(v.in.filling, batch.NewMarker(v.offset, marker, l.stamp(v.in, v.offset, v.producer.id, epoch)))
-	// A hole of one offset held the marker alone.
-	if v.commit && v.txn.lostIn != nil && (v.txn.certain || v.txn.lostIn.last > v.txn.lostIn.first) {
-		v.txn.nameLoss(v.producer.id, v.offset)
-	}
-}
-
-// holdBack keeps the holes of every transaction whose outcome is not known, and
-// with them those of any whose marker belongs in one of these.
-func (l *logRepair) holdBack(verdicts []verdict) {
-	for _, v := range verdicts {
-		for _, h := range v.holes {
-			// A leader sends a tail again, with its markers.
-			if s := h.step; v.unknown && s != nil && (!h.atLogEnd() || l.mayPad(h)) {
-				s.Taken, s.Unresolved = false, append(s.Unresolved, v.producer.id)
-				s.note("Producer %d had a transaction open from offset %d, whose marker may be among these bytes, and nothing proves its outcome. "+
-					"Look it up with 'kafsck dump-log --transaction-log-decoder' on __transaction_state, or ask its owner, and add --resolve %[1]d=commit or --resolve %[1]d=abort.",
-					v.producer.id, v.txn.first)
-			}
-		}
-	}
-	for again := true; again; {
-		again = false
-		for _, v := range verdicts {
-			for _, h := range v.holes {
-				if v.in != nil && v.in.step != nil && !v.in.step.Taken && h.step != nil && h.step.Taken {
-					h.step.Taken, again = false, true
-					h.step.note("It waits for the cut at offset %d, where the marker of producer %d belongs.", v.in.first, v.producer.id)
-				}
-			}
-		}
-	}
-}
-
-// oldAborts is the .txnindex files before the repair, with those whose .log is gone.
-type oldAborts struct {
-	entries []index.AbortedTxn
-	trusted map[int64]bool // by segment base
-}
-
-// after finds a producer's first abort after an offset.
-func (a oldAborts) after(producer, offset int64) (index.AbortedTxn, bool) {
-	for _, e := range a.entries {
-		if e.ProducerID == producer && e.LastOffset > offset {
-			return e, true
-		}
-	}
-	return index.AbortedTxn{}, false
-}
-
-func (l *logRepair) oldAborts() (oldAborts, error) {
-	aborts := oldAborts{trusted: map[int64]bool{}}
-	listing, err := l.drafted().List()
-	if err != nil {
-		return aborts, err
-	}
-	for _, name := range listing.Files {
-		if name.Kind != logdir.TxnIndex || name.Leftover != "" {
-			continue
-		}
-		path := l.partition.File(name)
-		info, err := l.changes.Stat(path)
-		if err != nil {
-			return aborts, err
-		}
-		trusted := info.Size() > 0 && !slices.ContainsFunc(l.found(verify.TxnIndexUnsound), func(f *verify.Finding) bool { return f.Path == path })
-		for e, err := range index.AbortedTxns(fileAt{l.changes, path}, info.Size()) {
-			if err != nil && !errors.Is(err, index.ErrRagged) {
-				return aborts, err
-			}
-			if err != nil || e.Version != 0 || e.LastOffset < name.Offset || e.FirstOffset > e.LastOffset || e.LastStableOffset == index.Guessed {
-				trusted = false
-				break
-			}
-			aborts.entries = append(aborts.entries, e)
-		}
-		aborts.trusted[name.Offset] = trusted
-	}
-	return aborts, nil
 }

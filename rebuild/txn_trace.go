@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"kafsck/format/batch"
-	"kafsck/format/segment"
 )
 
 // producerTrace follows one transactional producer through the log.
@@ -40,9 +39,11 @@ type doubt struct {
 	next batch.Batch
 	// sameRun is set where next takes up the sequence so that the holes held nothing else.
 	sameRun       bool
-	nextIsCommit  bool // the producer's next marker is a commit
+	nextMarker    *batch.Marker // the producer's first after the holes, or nil
 	coordinatorAt int32
 }
+
+func (d *doubt) nextCommits() bool { return d.nextMarker != nil && d.nextMarker.Commit }
 
 // trace is one pass over the drafted log.
 type trace struct {
@@ -80,23 +81,6 @@ func (l *logRepair) traceTransactions(holes []*hole) (*trace, error) {
 	}
 	passHoles(1<<63 - 1)
 	return t, nil
-}
-
-// known reports a hole whose batches all still have their headers.
-func (h *hole) known() bool {
-	return h.length > 0 && h.only(segment.Good, segment.BadCRC) && !slices.ContainsFunc(h.spans, func(s segment.Span) bool {
-		return !s.Batch.Plausible() || s.Batch.BaseOffset() < h.first || s.Batch.LastOffset() > h.last
-	})
-}
-
-func (h *hole) mayHoldMarker() bool {
-	return !h.known() || slices.ContainsFunc(h.spans, func(s segment.Span) bool { return s.Batch.MayBeMarker() })
-}
-
-func (h *hole) names(producer int64) bool {
-	return slices.ContainsFunc(h.spans, func(s segment.Span) bool {
-		return s.Batch.Plausible() && s.Batch.ProducerID() == producer && !s.Batch.Control()
-	})
 }
 
 func (t *trace) passHole(h *hole) {
@@ -175,7 +159,7 @@ func (p *producerTrace) write(b batch.Batch, since []*hole) {
 
 func (p *producerTrace) end(b batch.Batch, marker batch.Marker, since []*hole) {
 	for _, d := range p.waiting {
-		d.nextIsCommit = marker.Commit
+		d.nextMarker = &marker
 	}
 	txn := p.open
 	if txn == nil && len(since) > 0 {

@@ -1,0 +1,213 @@
+//go:build kafka
+
+package cmd
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"kafsck/format/text"
+	"kafsck/testdata/corpus"
+	"kafsck/testdata/damage"
+	"kafsck/testdata/kafka"
+)
+
+const everyRisk = "--accept=data-loss,bit-flip,divergence,undelete"
+
+// patient is a damaged partition, and the offsets that a read_committed consumer is due once it is repaired.
+type patient struct {
+	*damage.Partition
+	kind string
+	due  []int64
+}
+
+// mendableKinds leaves out what only the operator can mend, and adds lost markers.
+func mendableKinds() []damage.Kind {
+	byHand := []string{"foreign-folder", "foreign-file", "stray-partition", "bad-meta-properties", "bad-quorum-state", "repair-unfinished"}
+	return slices.DeleteFunc(slices.Clone(damage.Kinds), func(k damage.Kind) bool { return slices.Contains(byHand, k.Code) })
+}
+
+// lostMarkers are kinds of damage that a repair must answer with a new marker.
+func lostMarkers(t *testing.T) (kinds []damage.Kind) {
+	for name, offset := range map[string]int64{"abort marker zeroed": 499, "commit marker zeroed": 519, "last marker zeroed": 999} {
+		kinds = append(kinds, damage.Kind{Name: name, Topic: damage.Payments, Outcomes: [3]string{"loses-data"}, Apply: func(p *damage.Partition) {
+			b := p.Batches[slices.IndexFunc(p.Batches, func(b damage.Batch) bool { return b.BaseOffset == offset })]
+			overwriteAt(t, filepath.Join(p.Path, b.File), b.Position, make([]byte, b.Size))
+		}})
+	}
+	return kinds
+}
+
+// admit damages one more partition of a directory and, if asked to, repairs it.
+func admit(t *testing.T, dir string, kind damage.Kind, stop damage.Stop, repair bool) patient {
+	p := patient{Partition: damage.Add(t, dir, kind.Topic, stop), kind: kind.Name}
+	kind.Apply(p.Partition)
+	good := p.Intact(".log", ".swap")
+	if repair {
+		path := p.Path
+		if kind.Alone || strings.Contains(kind.Code, "checkpoint") {
+			path = dir
+		}
+		kafsck(t, "repair", "--apply", everyRisk, path).want(t, 0)
+		if len(p.Intact(".log")) < len(good) {
+			t.Fatalf("%s: the repair lost good batches", kind.Name)
+		}
+	}
+	for _, b := range p.Intact(".log") {
+		for offset := max(b.BaseOffset, p.Start); offset <= b.LastOffset && !b.Control && !b.Aborted; offset++ {
+			p.due = append(p.due, offset)
+		}
+	}
+	return p
+}
+
+// repairedDirectory holds every kind of damage to a user's topic, and one to the groups' offsets.
+func repairedDirectory(t *testing.T, stop damage.Stop) (dir string, patients []patient) {
+	dir = damage.Healthy(t, stop)
+	for _, kind := range append(mendableKinds(), lostMarkers(t)...) {
+		if kind.Outcomes[stop] != "" && !strings.HasPrefix(kind.Topic, "__") {
+			patients = append(patients, admit(t, dir, kind, stop, true))
+		}
+	}
+	admit(t, dir, damage.Named(t, "group offsets: hole"), stop, true)
+	kafsck(t, "verify", "--deep", dir).want(t, 0)
+	return dir, patients
+}
+
+// asAfterACrash makes the next start recover every segment.
+func asAfterACrash(t *testing.T, dir string) string {
+	noError(t, errors.Join(os.Remove(filepath.Join(dir, ".kafka_cleanshutdown")), os.Remove(filepath.Join(dir, "recovery-point-offset-checkpoint"))))
+	return dir
+}
+
+func readCommitted(client *kafka.Client, patients []patient) (readings []kafka.Reading) {
+	for some := range slices.Chunk(patients, 24) {
+		var fetches []kafka.Fetch
+		for _, p := range some {
+			fetches = append(fetches, kafka.Fetch{Partition: p.Name, Committed: true, Bytes: 8 << 10})
+		}
+		readings = append(readings, client.Read(fetches...)...)
+	}
+	return readings
+}
+
+func wantServed(t *testing.T, client *kafka.Client, patients []patient) {
+	t.Helper()
+	for i, got := range readCommitted(client, patients) {
+		p := patients[i]
+		if !got.Complete() || !slices.Equal(got.Offsets(), p.due) {
+			t.Errorf("%s: got %d records up to offset %d, want %d. %s", p.kind, len(got.Records), got.Position, len(p.due), got.Failure)
+		}
+		if at := slices.IndexFunc(got.Records, func(r kafka.Record) bool { return !strings.HasPrefix(string(r.Value), fmt.Sprint(r.Offset, " ")) }); at >= 0 {
+			t.Errorf("%s: offset %d holds %q", p.kind, got.Records[at].Offset, got.Records[at].Value)
+		}
+	}
+}
+
+func startRepaired(t *testing.T, dir string, patients []patient) *kafka.Broker {
+	broker := kafka.Start(t, kafka.Options{Dir: dir})
+	wantServed(t, broker.Client(), patients)
+	if got, err := broker.Client().CommittedOffsets("group-1490"); err != nil || got["orders-0"] != 1490 {
+		t.Errorf("the last group has %v, %v", got, err)
+	}
+	if strings.Contains(broker.Log(), "Corruption found") {
+		t.Errorf("the broker has cut a log:\n%s", broker.Complaints())
+	}
+	return broker
+}
+
+func TestKafkaServesWhatWasRepaired(t *testing.T) {
+	dir, patients := repairedDirectory(t, damage.Clean)
+	t.Run("and then crashed", func(t *testing.T) {
+		startRepaired(t, asAfterACrash(t, corpus.CopyDir(t, dir)), patients)
+	})
+	t.Run("after a crash", func(t *testing.T) {
+		dir, patients := repairedDirectory(t, damage.Crashed)
+		startRepaired(t, dir, patients)
+	})
+	t.Run("after a clean stop", func(t *testing.T) {
+		leader := startRepaired(t, dir, patients)
+		followerCopies(t, leader, slices.DeleteFunc(patients, func(p patient) bool { return p.Bad == nil && p.Topic != damage.Payments }))
+	})
+}
+
+// followerCopies has a new broker copy the partitions, lose a part of two, be refilled, and lead them all.
+func followerCopies(t *testing.T, leader *kafka.Broker, patients []patient) {
+	follower, client := leader.Join(kafka.Options{}), leader.Client()
+	awaitISR := func() {
+		for _, p := range patients {
+			if !client.AwaitISR(p.Name, time.Minute, 1, 2) {
+				t.Fatalf("%s: the follower did not join the ISR:\n%s", p.kind, follower.Complaints())
+			}
+		}
+	}
+	for _, p := range patients {
+		client.Reassign(p.Name, 1, 2)
+	}
+	awaitISR()
+	follower.Stop()
+
+	for _, topic := range []string{damage.Orders, damage.Payments} {
+		p := patients[slices.IndexFunc(patients, func(p patient) bool { return p.Topic == topic })]
+		folder := filepath.Join(follower.Dir, p.Name)
+		overwriteAt(t, filepath.Join(folder, "00000000000000000000.log"), 10_000, make([]byte, 8192))
+		kafsck(t, "repair", folder).want(t, 1, "data-loss,divergence")
+		kafsck(t, "repair", "--apply", "--from", p.Path, folder).want(t, 0, "refill")
+	}
+	follower.Restart()
+	awaitISR()
+	for _, p := range patients {
+		client.MakeLeader(p.Name, follower.ID)
+	}
+	wantServed(t, client, patients)
+}
+
+func TestKafkaStartsOnARepairedMetadataLog(t *testing.T) {
+	for _, kind := range mendableKinds() {
+		if kind.Topic != "__cluster_metadata" || kind.Code == "" {
+			continue
+		}
+		t.Run(strings.ReplaceAll(kind.Name, ",", ""), func(t *testing.T) { // a comma would end up in log.dirs
+			dir := damage.Healthy(t, damage.Clean)
+			orders := admit(t, dir, damage.Named(t, ".index missing"), damage.Clean, true)
+			admit(t, dir, kind, damage.Clean, true)
+			wantServed(t, kafka.Start(t, kafka.Options{Dir: dir}).Client(), []patient{orders})
+		})
+	}
+}
+
+// The table in docs/repair.md.
+func TestSurvivorsBesideKafkasRecovery(t *testing.T) {
+	kinds := slices.DeleteFunc(lostMarkers(t), func(k damage.Kind) bool { return strings.HasPrefix(k.Name, "last") })
+	for _, name := range []string{
+		"torn last batch", "zero tail, closed", "hole, closed", "hole, active", "garbage batch", "payload bit, first batch", "payload bit, closed",
+		"length a little long", "offset raised far", "magic 0", "closed segment cut inside a batch", ".swap torn", "log start past the end", "topic id missing",
+	} {
+		kinds = append(kinds, damage.Named(t, name))
+	}
+	rows := make([]string, len(kinds))
+	for _, repair := range []bool{false, true} {
+		dir, patients := damage.Healthy(t, damage.Clean), []patient{}
+		for _, kind := range kinds {
+			patients = append(patients, admit(t, dir, kind, damage.Clean, repair))
+		}
+		broker := kafka.Start(t, kafka.Options{Dir: asAfterACrash(t, dir)})
+		for i, got := range readCommitted(broker.Client(), patients) {
+			rows[i] += " " + text.Number(int64(len(got.Records))) + " |"
+		}
+		broker.Kill()
+	}
+	manual, err := os.ReadFile("../docs/repair.md")
+	noError(t, err)
+	for i, kind := range kinds {
+		if row := fmt.Sprintf("| %s |%s", kind.Name, rows[i]); !strings.Contains(strings.ReplaceAll(string(manual), "`", ""), row) {
+			t.Errorf("the manual lacks the row %s", row)
+		}
+	}
+}
