@@ -55,7 +55,7 @@ command finishes it.`,
 	flags.BoolVar(&o.apply, "apply", false, "carry the plan out")
 	flags.BoolVar(&o.deep, "deep", false, "also decode every record (default: unless a PATH is a whole log directory)")
 	flags.Var(&o.accept, "accept", "the risks to take: "+strings.Join(riskWords, ", "))
-	flags.Var(o.resolve, "resolve", "the outcome of a transaction whose marker is lost; repeats")
+	flags.Var(o.resolve, "resolve", "the outcome of a transaction whose marker is lost, or 'open' if it has none yet; repeats")
 	flags.StringArrayVar(&o.from, "from", nil, "fill damage from the replica, or the copied segment files, in `DIR`; repeats")
 	flags.StringVar(&o.backup, "backup", "", "the undo `FILE` (default: kafsck-TIME.undo in the log directory)")
 	return cmd
@@ -134,19 +134,15 @@ func (r *risks) Set(list string) error {
 	return err
 }
 
-// resolutions is --resolve: true for commit.
-type resolutions map[rebuild.Transaction]bool
+// resolutions is --resolve.
+type resolutions map[rebuild.Transaction]rebuild.Outcome
 
 func (r resolutions) Type() string { return "PRODUCER=commit|abort" }
 
 func (r resolutions) String() string {
 	var pairs []string
-	for txn, commit := range r {
-		outcome := "abort"
-		if commit {
-			outcome = "commit"
-		}
-		pairs = append(pairs, transactionWord(txn)+"="+outcome)
+	for txn, outcome := range r {
+		pairs = append(pairs, transactionWord(txn)+"="+string(outcome))
 	}
 	slices.Sort(pairs)
 	return strings.Join(pairs, ",")
@@ -154,16 +150,16 @@ func (r resolutions) String() string {
 
 func (r resolutions) Set(list string) error {
 	for pair := range strings.SplitSeq(list, ",") {
-		name, outcome, _ := strings.Cut(pair, "=")
+		name, word, _ := strings.Cut(pair, "=")
 		txn, err := parseTransaction(name)
-		outcome = strings.ToLower(strings.TrimSpace(outcome))
-		if err != nil || outcome != "commit" && outcome != "abort" {
+		outcome := rebuild.Outcome(strings.ToLower(strings.TrimSpace(word)))
+		if err != nil || !slices.Contains([]rebuild.Outcome{rebuild.Commit, rebuild.Abort, rebuild.Open}, outcome) {
 			return errors.New("write a producer id and its outcome, as in 1003=commit, or 1003@5200=abort for its transaction at one offset")
 		}
-		if earlier, given := r[txn]; given && earlier != (outcome == "commit") {
-			return fmt.Errorf("producer %s is given both outcomes", transactionWord(txn))
+		if earlier, given := r[txn]; given && earlier != outcome {
+			return fmt.Errorf("producer %s is given two outcomes", transactionWord(txn))
 		}
-		r[txn] = outcome == "commit"
+		r[txn] = outcome
 	}
 	return nil
 }

@@ -73,6 +73,8 @@ func repairedDirectory(t *testing.T, stop damage.Stop) (dir string, patients []p
 	for _, kind := range append(mendableKinds(), lostMarkers(t)...) {
 		if kind.Outcomes[stop] != "" && !strings.HasPrefix(kind.Topic, "__") {
 			patients = append(patients, admit(t, dir, kind, stop, true))
+			// Add edits this file, which no repair needs to bring back.
+			noError(t, os.WriteFile(filepath.Join(dir, "cleaner-offset-checkpoint"), []byte("0\n0\n"), 0o644))
 		}
 	}
 	admit(t, dir, damage.Named(t, "group offsets: hole"), stop, true)

@@ -1,10 +1,12 @@
 package cmd
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"kafsck/format/batch"
 	"kafsck/format/logdir"
 	"kafsck/format/text"
 	"kafsck/rebuild"
@@ -144,8 +146,11 @@ func (a *app) printRepairOutcome(result *rebuild.Repaired, o *repairOptions, dir
 	}
 	a.printRepairVerdict(result, o, len(left))
 	if next := o.nextCommand(plan, paths); next != "" {
-		running := slices.ContainsFunc(dirs, (*logdir.Dir).Running)
-		a.printf("Next%s: %s", map[bool]string{true: ", once the broker is stopped"}[running], next)
+		if slices.ContainsFunc(dirs, (*logdir.Dir).Running) {
+			a.printf("Next, once the broker is stopped: %s", next)
+		} else {
+			a.printf("Next: %s", next)
+		}
 	}
 }
 
@@ -195,6 +200,9 @@ func (o *repairOptions) nextCommand(plan *rebuild.Plan, paths []string) string {
 		add("--backup", text.QuotePath(o.backup))
 	}
 	add("--index-interval-bytes", o.interval.String())
+	if o.maxBatch != batch.DefaultLimit {
+		add("--max-batch-bytes", fmt.Sprint(o.maxBatch))
+	}
 	return commandLine(strings.Join(words, " "), &o.source, paths)
 }
 

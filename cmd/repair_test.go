@@ -81,13 +81,13 @@ func TestRepairRefusesBadFlags(t *testing.T) {
 	dir := damage.Healthy(t, damage.Clean)
 	for want, flag := range map[string]string{
 		"data-loss": "--accept=all", "1003=commit": "--resolve=7", "1003@5200": "--resolve=7@x=abort",
-		"both outcomes": "--resolve=7=abort,7=commit", "--from": "--from=" + filepath.Join(dir, "nowhere"),
+		"two outcomes": "--resolve=7=abort,7=commit", "--from": "--from=" + filepath.Join(dir, "nowhere"),
 	} {
 		kafsck(t, "repair", flag, dir).want(t, 2, want)
 	}
 	got := resolutions{}
 	noError(t, got.Set(" 010 = Commit, 7@0300=abort"))
-	if len(got) != 2 || !got[rebuild.Transaction{ProducerID: 10, Offset: rebuild.AnyOffset}] || got.String() != "10=commit,7@300=abort" {
+	if len(got) != 2 || got[rebuild.Transaction{ProducerID: 10, Offset: rebuild.AnyOffset}] != rebuild.Commit || got.String() != "10=commit,7@300=abort" {
 		t.Errorf("got %v", got)
 	}
 }

@@ -134,17 +134,12 @@ func removeFiles(t *testing.T, folder string, patterns ...string) {
 	}
 }
 
-// fate is what has become of a batch's transaction.
-type fate string
-
-const committed, aborted, stillOpen fate = "committed", "aborted", "open"
-
 // storedBatch is a batch of an undamaged log, read without the product's code.
 type storedBatch struct {
 	forge.Frame
 	file  string // the name
 	bytes []byte
-	fate  fate // by the markers
+	fate  rebuild.Outcome // by the markers
 }
 
 func (b storedBatch) isMarker() bool { return b.Control && b.Transactional && b.Count > 0 }
@@ -156,19 +151,19 @@ func batchesIn(t *testing.T, folder string) (all []storedBatch) {
 	for _, path := range filesIn(t, folder, "*.log") {
 		log := bytesOf(t, path)
 		for _, frame := range forge.Walk(log) {
-			all = append(all, storedBatch{frame, filepath.Base(path), frame.In(log), committed})
+			all = append(all, storedBatch{frame, filepath.Base(path), frame.In(log), rebuild.Commit})
 		}
 	}
-	fates := map[int64]fate{}
+	fates := map[int64]rebuild.Outcome{}
 	for i, b := range slices.Backward(all) {
 		if b.isMarker() {
 			const typeFromEnd = 9 // the value, its length and the count of headers follow
-			fates[b.Producer.ID] = []fate{aborted, committed}[b.bytes[len(b.bytes)-typeFromEnd]]
+			fates[b.Producer.ID] = []rebuild.Outcome{rebuild.Abort, rebuild.Commit}[b.bytes[len(b.bytes)-typeFromEnd]]
 		}
 		if _, ended := fates[b.Producer.ID]; b.Transactional && ended {
 			all[i].fate = fates[b.Producer.ID]
 		} else if b.Transactional {
-			all[i].fate = stillOpen
+			all[i].fate = rebuild.Open
 		}
 	}
 	return all
@@ -222,7 +217,7 @@ func abortsListedIn(t *testing.T, folder string) func(storedBatch) bool {
 func (o outcome) survived(t *testing.T, folder string, original, intact []storedBatch) {
 	t.Helper()
 	const covered = 16 // what comes before may be changed without a trace
-	fates, held := map[string]fate{}, map[string]bool{}
+	fates, held := map[string]rebuild.Outcome{}, map[string]bool{}
 	for _, b := range original {
 		fates[string(b.bytes[covered:])] = b.fate
 	}
@@ -234,8 +229,8 @@ func (o outcome) survived(t *testing.T, folder string, original, intact []stored
 		case !b.isData():
 		case !written:
 			t.Fatalf("nobody wrote the batch at offset %d:%s", b.BaseOffset, o)
-		case b.fate != was && (was != stillOpen || b.fate != aborted), listed(b) != (b.fate == aborted):
-			t.Fatalf("offset %d of producer %d was %s, and is %s; listed as aborted: %t%s", b.BaseOffset, b.Producer.ID, was, b.fate, listed(b), o)
+		case b.fate != was, listed(b) != (b.fate == rebuild.Abort):
+			t.Fatalf("offset %d of producer %d had the outcome %s, and has %s; listed as aborted: %t%s", b.BaseOffset, b.Producer.ID, was, b.fate, listed(b), o)
 		}
 	}
 	for _, b := range intact {
@@ -245,12 +240,18 @@ func (o outcome) survived(t *testing.T, folder string, original, intact []stored
 	}
 }
 
-// truthOf answers a plan's questions. A transaction that is still open will time out.
-func truthOf(original []storedBatch, asked []rebuild.Transaction) map[rebuild.Transaction]bool {
-	answers := map[rebuild.Transaction]bool{}
-	for _, txn := range asked {
-		at := slices.IndexFunc(original, func(b storedBatch) bool { return b.Producer.ID == txn.ProducerID && b.LastOffset >= txn.Offset })
-		answers[txn] = at >= 0 && original[at].fate == committed
+// repairTruthfully answers each question of a repair, and runs it again. It returns the runs, the last one first.
+func repairTruthfully(t *testing.T, path string, original []storedBatch, accept ...rebuild.Risk) (runs []outcome) {
+	t.Helper()
+	options := rebuild.RepairOptions{Apply: true, Accept: accept, Resolve: map[rebuild.Transaction]rebuild.Outcome{}}
+	for answered := -1; answered < len(options.Resolve); {
+		answered = len(options.Resolve)
+		runs = slices.Insert(runs, 0, runRepair(t, path, options))
+		t.Log(runs[0])
+		for _, txn := range runs[0].unresolved() {
+			at := slices.IndexFunc(original, func(b storedBatch) bool { return b.Producer.ID == txn.ProducerID && b.LastOffset >= txn.Offset })
+			options.Resolve[txn] = original[at].fate
+		}
 	}
-	return answers
+	return runs
 }

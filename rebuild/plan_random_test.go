@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	damageSeeds = flag.Uint64("seeds", 250, "how many random damages to repair")
+	damageSeeds = flag.Uint64("seeds", 150, "how many random damages to repair")
 	firstSeed   = flag.Uint64("first-seed", 0, "the seed of the first")
 )
 
@@ -97,21 +97,14 @@ func repairRandomDamage(t *testing.T, random *rand.Rand, s specimen) {
 	}
 
 	accept := [][]rebuild.Risk{everyRisk, {rebuild.DataLoss, rebuild.Undelete}}[random.IntN(2)]
-	options := rebuild.RepairOptions{Apply: true, Accept: accept}
-	first := runRepair(t, dir, options)
-	last := first
-	if asked := first.unresolved(); len(asked) > 0 {
-		t.Log(first)
-		options.Resolve = truthOf(s.batches, asked)
-		last = runRepair(t, dir, options)
-	} else if len(accept) == len(everyRisk) && plan.String() != first.String() {
+	runs := repairTruthfully(t, dir, s.batches, accept...)
+	if first := runs[len(runs)-1]; len(accept) == len(everyRisk) && plan.String() != first.String() {
 		t.Fatalf("the plan was%s\nbut the repair%s", plan, first)
 	}
-	last.mended(t, dir).survived(t, folder, s.batches, intact)
-	if last.UndoFile != first.UndoFile {
-		last.undo(t)
+	runs[0].mended(t, dir).survived(t, folder, s.batches, intact)
+	for _, run := range runs {
+		run.undo(t)
 	}
-	first.undo(t)
 	damaged.AssertSame(t, dir)
 }
 

@@ -1,6 +1,7 @@
 package rebuild_test
 
 import (
+	"flag"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -13,23 +14,20 @@ import (
 
 var cutting = rebuild.RepairOptions{Apply: true, Accept: []rebuild.Risk{rebuild.DataLoss}}
 
-// repairTruthfully answers the plan's questions, and reports whether it had any.
-func repairTruthfully(t *testing.T, path string, original []storedBatch) (o outcome, asked bool) {
-	t.Helper()
-	options := cutting
-	if o = runRepair(t, path, options); len(o.unresolved()) == 0 {
-		return o, false
+var everyMarker = flag.Bool("every-marker", false, "lose each marker of the corpus in turn, and not just a few of each partition")
+
+func stride(markers int) int {
+	if *everyMarker {
+		return 1
 	}
-	options.Resolve = truthOf(original, o.unresolved())
-	return runRepair(t, path, options), true
+	return 1 + markers/3
 }
 
-// A quick run takes a few markers of each partition; -seeds 10000 takes them all.
 func TestALostMarkerKeepsItsOutcome(t *testing.T) {
 	for _, set := range corpus.Sets() {
 		for _, s := range specimensOf(t, set) {
 			markers := slices.DeleteFunc(slices.Clone(s.batches), func(b storedBatch) bool { return !b.isMarker() })
-			for i := len(markers) - 1; i >= 0; i -= 1 + len(markers)*100/int(*damageSeeds) {
+			for i := len(markers) - 1; i >= 0; i -= stride(len(markers)) {
 				for _, gone := range [][]string{nil, {"*.txnindex"}, {"*.snapshot"}, {"*.txnindex", "*.snapshot"}} {
 					t.Run(fmt.Sprint(set, " ", s.name, " ", markers[i].BaseOffset, " ", gone), func(t *testing.T) {
 						t.Parallel()
@@ -50,8 +48,7 @@ func loseMarker(t *testing.T, s specimen, marker storedBatch, gone []string) {
 	}, marker)
 	removeFiles(t, folder, gone...)
 	intact := intactIn(folder, s.batches)
-	o, _ := repairTruthfully(t, dir, s.batches)
-	o.mended(t, dir).survived(t, folder, s.batches, intact)
+	repairTruthfully(t, dir, s.batches, rebuild.DataLoss)[0].mended(t, dir).survived(t, folder, s.batches, intact)
 }
 
 // payments has a transaction every 10 offsets. Those from 10, 40, 70 and so on are aborted.
@@ -82,10 +79,10 @@ func TestOneAnswerDoesNotDecideTwoTransactions(t *testing.T) {
 	overwrite(t, p.Path, zero, at(129))
 	removeFiles(t, p.Path, "*.txnindex")
 	options, producer := cutting, at(109).Producer.ID
-	options.Resolve = map[rebuild.Transaction]bool{{ProducerID: producer, Offset: rebuild.AnyOffset}: true}
+	options.Resolve = map[rebuild.Transaction]rebuild.Outcome{{ProducerID: producer, Offset: rebuild.AnyOffset}: rebuild.Commit}
 	runRepair(t, p.Dir, options).says(t, fmt.Sprint(producer, "@100=abort"), fmt.Sprint(producer, "@120=abort"), "left: zeros")
 
-	options.Resolve[rebuild.Transaction{ProducerID: producer, Offset: 100}] = false
+	options.Resolve[rebuild.Transaction{ProducerID: producer, Offset: 100}] = rebuild.Abort
 	runRepair(t, p.Dir, options).mended(t, p.Dir).survived(t, p.Path, original, nil)
 }
 
@@ -99,8 +96,7 @@ func TestAMarkerInALostSegment(t *testing.T) {
 				removeFiles(t, folder, second[:20]+suffix)
 			}
 			intact := intactIn(folder, s.batches)
-			o, _ := repairTruthfully(t, dir, s.batches)
-			o.mended(t, dir).survived(t, folder, s.batches, intact)
+			repairTruthfully(t, dir, s.batches, rebuild.DataLoss)[0].mended(t, dir).survived(t, folder, s.batches, intact)
 		}
 	}
 }

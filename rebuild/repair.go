@@ -21,9 +21,8 @@ type RepairOptions struct {
 	// Apply carries the plan out. Without it nothing is changed, created or locked.
 	Apply  bool
 	Accept []Risk
-	// Resolve gives the outcome of a transaction whose marker is lost and cannot
-	// be proved: true for commit.
-	Resolve map[Transaction]bool
+	// Resolve gives the outcome of a transaction whose marker may be lost, where nothing proves it.
+	Resolve map[Transaction]Outcome
 	// Donors hold other replicas, or copies of their segment files.
 	Donors []*logdir.Dir
 	// Backup is the undo file. By default it is kafsck-TIME.undo in the log directory.

@@ -66,6 +66,16 @@ type Transaction struct {
 // AnyOffset stands for a Transaction's offset where its producer is enough to name it.
 const AnyOffset = -1
 
+// Outcome is what became of a transaction.
+type Outcome string
+
+// The outcomes.
+const (
+	Commit Outcome = "commit"
+	Abort  Outcome = "abort"
+	Open   Outcome = "open" // it had not ended when the broker stopped, so it has lost no marker
+)
+
 // Loss is what a cut gives up. Times are -1 where no good batch is on that side.
 type Loss struct {
 	FirstOffset int64 `json:"firstOffset"`

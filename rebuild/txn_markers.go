@@ -116,6 +116,9 @@ func (l *logRepair) ask(v *verdict, h *hole) {
 	h.step.note("Producer %d had a transaction open at offset %d, whose marker may be lost here, and nothing proves its outcome. "+
 		"Look it up with 'kafsck dump-log --transaction-log-decoder' on __transaction_state, or ask its owner, and add --resolve %s=commit or --resolve %[3]s=abort.",
 		v.producer.id, v.txn.lastBatch, word)
+	if v.nextMarker == nil && !v.ended {
+		h.step.note("If it is still ongoing there, add --resolve %s=%s.", word, Open)
+	}
 }
 
 // holdTogether keeps all the holes of a transaction if one of them stays: once

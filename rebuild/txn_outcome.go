@@ -99,12 +99,15 @@ func (l *logRepair) resolve(verdicts []*verdict) {
 		}
 	}
 	for _, v := range verdicts {
-		commit, given := l.Resolve[v.name()]
+		outcome, given := l.Resolve[v.name()]
 		if v.ambiguous = unknown[v.producer.id] > 1; !given && !v.ambiguous {
-			commit, given = l.Resolve[Transaction{v.producer.id, AnyOffset}]
+			outcome, given = l.Resolve[Transaction{v.producer.id, AnyOffset}]
 		}
-		if v.unknown && given {
-			v.unknown, v.in, v.commit, v.proof = false, v.holes[0], commit, "as --resolve says"
+		if !v.unknown || !given {
+			continue
+		}
+		if v.unknown = false; outcome != Open {
+			v.in, v.commit, v.proof = v.holes[0], outcome == Commit, "as --resolve says"
 		}
 	}
 }
