@@ -1,9 +1,6 @@
 package batch
 
-import (
-	"encoding/binary"
-	"iter"
-)
+import "iter"
 
 // Record is one record. Its slices point into the batch or into the decoder's
 // buffer, so they last only for the call that was given it.
@@ -21,9 +18,9 @@ type Record struct {
 // Headers yields each header's key and value, in order. A null value is nil.
 func (r *Record) Headers() iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
-		for c := (cursor{data: r.headers}); c.at < len(c.data); {
-			key := c.bytes()
-			if !yield(key, c.bytes()) {
+		for at := 0; uint(at) < uint(len(r.headers)); {
+			var key, value []byte
+			if key, value, at = pair(r.headers, at); !yield(key, value) {
 				return
 			}
 		}
@@ -36,29 +33,29 @@ func (r *Record) Headers() iter.Seq2[[]byte, []byte] {
 //	length, attributes (one byte), timestampDelta, offsetDelta,
 //	key, value, header count, then each header's key and value
 func (r *Record) parse(data []byte) (size int, fault string) {
-	c := cursor{data: data}
-	length := c.varint()
-	if c.failed || length < 1 || length > int64(len(data)-c.at) {
+	length, at := varint(data, 0)
+	if length < 1 || length > int64(len(data)-at) {
 		return 0, "its length does not fit the batch"
 	}
-	c.data = data[:c.at+int(length)]
-	c.at++
-	r.Timestamp = c.varint()
-	r.Offset = c.varint()
-	r.Key = c.bytes()
-	r.Value = c.bytes()
-	count := c.varint()
-	r.headers = c.data[c.at:]
-	for ; count > 0 && !c.failed; count-- {
-		if c.bytes() == nil && !c.failed {
+	data = data[:at+int(length)]
+	r.Timestamp, at = varint(data, at+1)
+	r.Offset, at = varint(data, at)
+	length, at = varint(data, at)
+	r.Key, at = field(data, at, length)
+	length, at = varint(data, at)
+	r.Value, at = field(data, at, length)
+	count, at := varint(data, at)
+	r.headers, _ = field(data, at, int64(len(data)-at))
+	for ; count > 0 && at != failed; count-- {
+		var key []byte
+		if key, _, at = pair(data, at); key == nil && at != failed {
 			return 0, "a header has a null key"
 		}
-		c.bytes()
 	}
-	if c.failed || count < 0 || c.at != len(c.data) {
+	if count < 0 || at != len(data) {
 		return 0, "its fields do not add up to its length"
 	}
-	return c.at, ""
+	return at, ""
 }
 
 // parseMessage reads a whole magic 0 or 1 message.
@@ -68,46 +65,48 @@ func (r *Record) parseMessage(m Batch) (fault string) {
 	}
 	*r = Record{Offset: m.BaseOffset(), Timestamp: m.MaxTimestamp(), Message: m}
 	rest := m[m.messageKeyAt():]
-	for _, field := range []*[]byte{&r.Key, &r.Value} {
+	for _, into := range []*[]byte{&r.Key, &r.Value} {
 		size := int(int32(be.Uint32(rest)))
 		if rest = rest[4:]; size >= 0 {
-			*field, rest = rest[:size], rest[size:]
+			*into, rest = rest[:size], rest[size:]
 		}
 	}
 	return ""
 }
 
-// cursor remembers its first failure, so that a parser is a flat list of reads.
-type cursor struct {
-	data   []byte
-	at     int
-	failed bool
+// failed is the position after a read that did not fit. Reads from there fail
+// too, so that a parser is a flat list of them. The readers take and return
+// the position, and are small enough to be inlined, which keeps it in a register.
+const failed = -1
+
+func varint(data []byte, at int) (value int64, next int) {
+	var zigzag uint64
+	for shift := uint(0); shift < 64 && uint(at) < uint(len(data)); shift += 7 {
+		b := data[at]
+		zigzag |= uint64(b&0x7f) << shift
+		if at++; b < 0x80 {
+			return int64(zigzag>>1) ^ -int64(zigzag&1), at
+		}
+	}
+	return 0, failed
 }
 
-func (c *cursor) varint() int64 {
-	if c.at < len(c.data) && c.data[c.at] < 0x80 {
-		b := int64(c.data[c.at])
-		c.at++
-		return b>>1 ^ -(b & 1)
-	}
-	value, size := binary.Varint(c.data[c.at:])
-	if size <= 0 {
-		c.failed = true
-		return 0
-	}
-	c.at += size
-	return value
-}
-
-func (c *cursor) bytes() []byte {
-	size := c.varint()
+// field is nil for a negative size.
+func field(data []byte, at int, size int64) (content []byte, next int) {
 	if size < 0 {
-		return nil
+		return nil, at
 	}
-	if size > int64(len(c.data)-c.at) {
-		c.failed = true
-		return nil
+	if at == failed || size > int64(len(data)-at) {
+		return nil, failed
 	}
-	c.at += int(size)
-	return c.data[c.at-int(size) : c.at]
+	return data[at : at+int(size)], at + int(size)
+}
+
+// pair reads a header's key and value.
+func pair(data []byte, at int) (key, value []byte, next int) {
+	size, at := varint(data, at)
+	key, at = field(data, at, size)
+	size, at = varint(data, at)
+	value, at = field(data, at, size)
+	return key, value, at
 }
