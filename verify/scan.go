@@ -32,9 +32,15 @@ func (t tally) minus(u tally) tally { return t.plus(tally{-u.batches, -u.records
 // place is one batch.
 type place struct{ position, size, firstOffset, lastOffset, timestamp int64 }
 
-func placeOf(span *segment.Span) place {
+func placeOf(span *segment.Span) (p place) {
+	p.set(span)
+	return p
+}
+
+// set works in place, since copying a struct in shows in the time for small batches.
+func (p *place) set(span *segment.Span) {
 	b := span.Batch
-	return place{span.Position, span.Length, b.BaseOffset(), b.LastOffset(), b.MaxTimestamp()}
+	p.position, p.size, p.firstOffset, p.lastOffset, p.timestamp = span.Position, span.Length, b.BaseOffset(), b.LastOffset(), b.MaxTimestamp()
 }
 
 // scanned is the summary of one segment.
@@ -152,7 +158,7 @@ func (r *reader) batch(span *segment.Span) {
 		r.builder.Add(span.Position, last, time)
 	}
 	if time > r.newest.timestamp {
-		r.newest = place{span.Position, span.Length, b.BaseOffset(), last, time}
+		r.newest.set(span)
 	}
 	if b.Transactional() {
 		r.transactional(b)

@@ -61,7 +61,8 @@ func (s *Scanner) Next() bool {
 	}
 	if len(s.surveyed) == 0 {
 		if b := s.goodBatch(pos); b != nil {
-			s.Span = Span{Position: pos, Length: b.Size(), Batch: b}
+			// Field by field: copying a whole Span in stalls the processor on small batches.
+			s.Position, s.Length, s.Cause, s.Batch, s.Mended = pos, b.Size(), Good, b, nil
 			s.follow(b)
 			return s.err == nil
 		}
