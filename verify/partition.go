@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sourcegraph/conc/stream"
-
 	"kafsck/format/batch"
 	"kafsck/format/logdir"
 )
@@ -56,7 +54,7 @@ func (p *partition) leftOpen() bool { return !p.clean || p.isMetadata() || p.ret
 
 func (p *partition) active() *scanned { return p.segments[len(p.segments)-1] }
 
-func (p *partition) schedule(tasks *stream.Stream) {
+func (p *partition) schedule() {
 	listing, err := p.partition.List()
 	if p.fail(err); listing == nil {
 		p.log.Unread = true
@@ -66,17 +64,11 @@ func (p *partition) schedule(tasks *stream.Stream) {
 	for _, s := range p.settleLeftovers() {
 		p.segments = append(p.segments, &scanned{Segment: s, firstOffset: -1, lastOffset: s.Base - 1})
 	}
-	tasks.Go(func() stream.Callback {
-		p.readState()
-		return func() {}
-	})
+	p.workers.start(p.readState, func() {})
 	for i, s := range p.segments {
-		tasks.Go(func() stream.Callback {
-			p.scan(s)
-			return func() { p.fold(i) }
-		})
+		p.workers.start(func() { p.scan(s) }, func() { p.fold(i) })
 	}
-	tasks.Go(func() stream.Callback { return p.finish })
+	p.workers.then(p.finish)
 }
 
 // readState reads the small files. It runs beside the scans, which leave the

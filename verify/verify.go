@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sourcegraph/conc/stream"
-
 	"kafsck/format/logdir"
 	"kafsck/format/state"
 )
@@ -117,20 +115,21 @@ type run struct {
 	Options
 	now      time.Time
 	decoders *decoders
+	workers  *workers
 }
 
 // check reads segments in parallel, and folds each partition's in order.
 func (r *run) check(dirs []*logdir.Dir) []*directory {
 	checked := r.readDirectories(dirs)
-	tasks := stream.New().WithMaxGoroutines(r.Jobs)
+	r.workers = newWorkers(r.Jobs)
 	for _, d := range checked {
 		for _, selected := range d.dir.Partitions {
 			p := d.newPartition(selected)
 			d.partitions = append(d.partitions, p)
-			p.schedule(tasks)
+			p.schedule()
 		}
 	}
-	tasks.Wait()
+	r.workers.wait()
 	checkDuplicates(checked)
 	for _, d := range checked {
 		d.finish()
