@@ -136,7 +136,7 @@ func (a *app) printRewrites(p *logdir.Partition, rewrites []rebuild.Rewrite) {
 		rewrites[0].Interval, intervalSources[rewrites[0].IntervalFrom])
 	slices.SortFunc(rewrites, func(x, y rebuild.Rewrite) int { return cmp.Compare(x.Path, y.Path) })
 	for _, r := range rewrites[:min(len(rewrites), shown)] {
-		a.printf("  %s  %s%s", filepath.Base(r.Path), cmp.Or(r.Reason, "sound"), map[bool]string{true: ", removed"}[r.Removed])
+		a.printf("  %s  %s%s", filepath.Base(r.Path), cmp.Or(r.Reason, "--all"), map[bool]string{true: ", removed"}[r.Removed])
 	}
 	if len(rewrites) > shown {
 		a.printf("  and %s more", text.Number(len(rewrites)-shown))

@@ -82,14 +82,20 @@ func safeVerdict(report *verify.Report, dirs []*logdir.Dir, running bool) (colou
 	switch {
 	case len(dirs) == 0:
 		return green, "Nothing of Kafka's is there yet."
+	case slices.ContainsFunc(report.Findings, showsLoss):
+		return yellow, "A start would do no further harm, but records that were once here seem to be gone. Look at the findings first."
 	case report.Skipped > 0:
 		return colour, verdict + " in what was read."
 	case running:
 		return colour, verdict + ". The broker is running."
 	case whole:
-		return colour, verdict + ". It is safe to start this broker."
+		return colour, verdict + ". It is safe to start " + map[bool]string{false: "this broker.", true: "on these directories."}[len(dirs) > 1]
 	}
 	return colour, verdict + " in these files."
+}
+
+func showsLoss(f *verify.Finding) bool {
+	return f.Code == verify.CheckpointPastEnd || f.Code == verify.PartitionMissing || f.Code == verify.OrphanIndex && isAlarm(f)
 }
 
 // nextCommand is the least that covers every finding which a command of ours can mend.

@@ -144,17 +144,10 @@ func (s *survey) newHole(position, first int64) *hole {
 
 // firstOffsetOf decodes a compressed message of magic 0 or 1, which stores only its last offset.
 func (l *logRepair) firstOffsetOf(span *scanner) int64 {
-	first := span.Batch.BaseOffset()
-	if !span.Batch.Wrapper() {
-		return first
+	if whole, err := span.Whole(l.Read.MaxBatchBytes); span.Batch.Wrapper() && err == nil {
+		return l.decoder.FirstOffset(whole)
 	}
-	if whole, err := span.Whole(l.Read.MaxBatchBytes); err == nil {
-		_ = l.decoder.Each(whole, func(r *batch.Record) bool { // if it does not decode, the stored offset must do
-			first = min(first, r.Offset)
-			return false
-		})
-	}
-	return first
+	return span.Batch.BaseOffset()
 }
 
 // endOf is where the segment's offsets are known to have ended.

@@ -1,8 +1,11 @@
 package verify
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
 
 	"kafsck/format/logdir"
@@ -56,6 +59,27 @@ func (d *directory) checkCheckpointsExist() {
 	info, err := d.dir.FS.Stat(d.dir.File(logdir.LogStartFile))
 	if (err != nil || info.Size() == 0) && !d.checkpoints[logdir.LogStartFile].rejected && slices.ContainsFunc(d.partitions, hasEpochs) {
 		d.add(CheckpointMissing, d.dir.File(logdir.LogStartFile), "the file is missing or empty, though a clean stop writes it; deleted records may come back")
+	}
+}
+
+// checkListedPartitionsExist makes only notes: to have a replica copied afresh,
+// operators remove its folder.
+func (d *directory) checkListedPartitionsExist() {
+	if !d.clean {
+		return // the checkpoint lags behind a deletion
+	}
+	listed := maps.Clone(d.checkpoints[logdir.HighWatermarkFile].offsets)
+	for _, p := range d.dir.Partitions {
+		delete(listed, topicPartition{p.Topic, p.Number})
+	}
+	for _, gone := range slices.SortedFunc(maps.Keys(listed), func(a, b topicPartition) int {
+		return cmp.Or(cmp.Compare(a.topic, b.topic), cmp.Compare(a.number, b.number))
+	}) {
+		path := d.dir.File(fmt.Sprintf("%s-%d", gone.topic, gone.number))
+		if _, err := d.dir.FS.Stat(path); listed[gone] > 0 && errors.Is(err, fs.ErrNotExist) {
+			d.note(PartitionMissing, path, "the folder is gone, though its log had reached offset %d at the last stop", listed[gone]).
+				advise("Unless it was moved to another log directory, or another replica is in sync, put it back: the broker starts it empty.")
+		}
 	}
 }
 

@@ -59,6 +59,7 @@ const (
 	BadSwap            Code = "bad-swap"
 	OnlyCopy           Code = "only-copy"
 	RetiredFolder      Code = "retired-folder"
+	PartitionMissing   Code = "partition-missing"
 	StrayPartition     Code = "stray-partition"
 	DuplicatePartition Code = "duplicate-partition"
 	NotWritable        Code = "not-writable"

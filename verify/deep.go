@@ -136,24 +136,42 @@ func (c *chunk) decode(decoder *batch.Decoder) {
 	}
 }
 
+// misnumbered is a compressed message whose records are fine, but whose own
+// offset, which no CRC covers, is not.
+type misnumbered string
+
+func (m misnumbered) Error() string { return string(m) }
+
 // checkRecords applies what a consumer demands of the records in a valid batch.
 func checkRecords(decoder *batch.Decoder, b batch.Batch, previous int64) error {
 	var fault error
 	last, wrapper, control := b.LastOffset(), b.Wrapper(), b.Control()
-	if !wrapper {
-		previous = b.BaseOffset() - 1
+	before := previous
+	if previous = b.BaseOffset() - 1; wrapper {
+		previous = -1
 	}
+	first := int64(-1)
 	err := decoder.Each(b, func(r *batch.Record) bool {
 		switch {
-		case r.Offset <= previous || r.Offset > last:
+		case r.Offset <= previous || r.Offset > last && !wrapper:
 			fault = fmt.Errorf("a record's offset, %d, is out of order", r.Offset)
 		case wrapper && !r.Message.Valid():
 			fault = fmt.Errorf("the inner message at offset %d fails its own CRC", r.Offset)
 		case control && len(r.Key) < 4:
 			fault = fmt.Errorf("the control record at offset %d has no type", r.Offset)
 		}
-		previous = r.Offset
+		if previous = r.Offset; first < 0 {
+			first = r.Offset
+		}
 		return fault == nil
 	})
-	return cmp.Or(err, fault)
+	switch {
+	case err != nil || fault != nil || !wrapper:
+		return cmp.Or(err, fault)
+	case previous != last:
+		return misnumbered(fmt.Sprintf("has offset %d, but the last message inside it has %d", last, previous))
+	case first <= before && b.Magic() == 1: // in magic 0 the check above finds which one it is
+		return misnumbered(fmt.Sprintf("begins at offset %d, but the one before it ends at %d, so one of the two has a wrong offset", first, before))
+	}
+	return nil
 }

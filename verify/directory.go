@@ -149,6 +149,7 @@ func checkDuplicates(dirs []*directory) {
 func (d *directory) finish() {
 	if d.dir.Whole && !d.dir.Bare {
 		d.checkCheckpointsExist()
+		d.checkListedPartitionsExist()
 		d.checkBootstrapSnapshot()
 		d.checkForeignFolders()
 		d.checkOwnAccess()

@@ -217,7 +217,7 @@ func TestEveryCodeIsDocumentedAndTested(t *testing.T) {
 	codes := matches("codes.go", `Code = "(.+)"`)
 	equal(t, "rows of docs/findings.md", matches("../docs/findings.md", "(?m)^\\| `([a-z-]+)` \\| [^|]+ \\| [^|]+ \\| [^|]+ \\|$"), codes)
 
-	tested := []verify.Code{verify.OpenTransaction, verify.FutureTimestamp, verify.OffsetOverflow, verify.DuplicatePartition, verify.NotWritable, verify.DiskFull}
+	tested := []verify.Code{verify.OpenTransaction, verify.FutureTimestamp, verify.OffsetOverflow, verify.DuplicatePartition, verify.NotWritable, verify.DiskFull, verify.PartitionMissing}
 	for _, kind := range damage.Kinds {
 		tested = append(tested, verify.Code(kind.Code))
 	}

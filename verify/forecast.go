@@ -93,7 +93,7 @@ func (r *rehearsal) forecastOf(f *Finding) Forecast {
 		traits |= r.traitsOf(f, recovered)
 	}
 	forecast := Forecast{Outcome: outcomeOf(f.Code, traits, recovered)}
-	if r.dir.Bare && f.Severity != Note {
+	if r.dir.Bare && f.Severity != Note && (f.segment == nil || !f.segment.recoversAlone()) {
 		// Nothing says how the broker that gets this copy will start.
 		forecast.Outcome = max(forecast.Outcome, outcomeOf(f.Code, traits, false))
 	}

@@ -39,16 +39,19 @@ func (p *partition) checkKRaftFiles() {
 		p.rejected(&p.findings, BadQuorumState, path, err)
 	}
 
+	if len(p.segments) > 0 && p.segments[0].Base > p.kraftSnapshotEnd() {
+		p.add(BadKRaftSnapshot, p.partition.Path, "the metadata log begins at offset %d, and no snapshot reaches that far", p.segments[0].Base)
+	}
+}
+
+func (p *partition) checkKRaftSnapshots() {
 	names := p.kraftSnapshots()
 	for i, name := range names {
-		if older := i < len(names)-1; !older || !p.Quick {
+		if older := i < len(names)-1; p.partition.Selects(name.Offset) && (!older || !p.Quick) {
 			if f := p.checkKRaftSnapshot(&p.findings, p.partition.File(name)); f != nil {
 				f.mark(superseded, older)
 			}
 		}
-	}
-	if len(p.segments) > 0 && p.segments[0].Base > p.kraftSnapshotEnd() {
-		p.add(BadKRaftSnapshot, p.partition.Path, "the metadata log begins at offset %d, and no snapshot reaches that far", p.segments[0].Base)
 	}
 }
 

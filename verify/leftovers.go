@@ -16,6 +16,7 @@ type swaps struct {
 	doomedFrom int64
 	// Every file numbered from..to-1 is deleted to make room for the .swap files.
 	from, to int64
+	admitted []leftoverLog
 	// spare holds the .log leftovers that will be deleted.
 	spare map[logdir.Name]leftoverLog
 	// fatal holds the bases of the .log.swap files whose end the broker dies looking for.
@@ -64,7 +65,7 @@ func (p *partition) settleLeftovers() []logdir.Segment {
 		return p.listing.Segments
 	}
 
-	segments := slices.DeleteFunc(slices.Clone(p.listing.Segments), func(s logdir.Segment) bool { return p.swaps.covers(s.Base) })
+	segments := slices.DeleteFunc(slices.Clone(p.listing.Segments), p.replacedBySwap)
 	segments = append(segments, incoming...)
 	slices.SortFunc(segments, func(a, b logdir.Segment) int { return cmp.Compare(a.Base, b.Base) })
 	for i := range segments {
@@ -73,6 +74,21 @@ func (p *partition) settleLeftovers() []logdir.Segment {
 		}
 	}
 	return segments
+}
+
+// replacedBySwap also reports a segment that lies between two swaps: the broker
+// deletes it along with those that they replace.
+func (p *partition) replacedBySwap(s logdir.Segment) bool {
+	if slices.ContainsFunc(p.swaps.admitted, func(swap leftoverLog) bool { return s.Base == swap.base || s.Base > swap.base && s.Base < swap.next }) {
+		return true
+	}
+	if p.swaps.covers(s.Base) {
+		if log, ok := p.readLeftover(s.Name(logdir.Log)); ok && log.records > 0 {
+			f := p.add(OnlyCopy, p.partition.File(s.Name(logdir.Log)), "it lies between two %s files, so the broker will delete it, though neither holds its offsets", logdir.Swap)
+			f.loss = &Loss{FromOffset: log.first, Records: log.records, Bytes: log.bytes}
+		}
+	}
+	return false
 }
 
 func (s *swaps) covers(offset int64) bool { return offset >= s.from && offset < s.to }
@@ -115,7 +131,7 @@ func (p *partition) admitSwap(name logdir.Name) bool {
 			return false
 		}
 	}
-	p.swaps.fatal[name.Offset] = swap.fatal
+	p.swaps.fatal[name.Offset], p.swaps.admitted = swap.fatal, append(p.swaps.admitted, swap)
 	p.swaps.from, p.swaps.to = min(p.swaps.from, name.Offset), max(p.swaps.to, swap.next, name.Offset+1)
 	p.noteLeftover(name, fmt.Sprintf("the broker will rename it into place, and delete the segments from offset %d to %d", name.Offset, max(swap.next-1, name.Offset)))
 	return true

@@ -43,6 +43,7 @@ func (r *run) recheck(d *directory, pause time.Duration) bool {
 	time.Sleep(pause)
 	narrowed := *d.dir
 	narrowed.Partitions = selected
+	r.OnIndex = nil // each index has been offered
 	again := r.check([]*logdir.Dir{&narrowed})[0]
 	d.keepRecurring(&again.findings)
 	for i, at := range suspects {

@@ -64,11 +64,22 @@ func (p *partition) schedule() {
 	for _, s := range p.settleLeftovers() {
 		p.segments = append(p.segments, &scanned{Segment: s, firstOffset: -1, lastOffset: s.Base - 1})
 	}
+	p.takeEndFromSnapshot()
 	p.workers.start(p.readState, func() {})
 	for i, s := range p.segments {
 		p.workers.start(func() { p.scan(s) }, func() { p.fold(i) })
 	}
 	p.workers.then(p.finish)
+}
+
+// takeEndFromSnapshot is for a copy, which has no checkpoints. A clean stop
+// leaves a snapshot at the log's end.
+func (p *partition) takeEndFromSnapshot() {
+	for _, name := range p.listing.Files {
+		if p.dir.Bare && len(p.segments) > 0 && name.Kind == logdir.Snapshot && name.Leftover == "" && name.Offset > p.active().Base {
+			p.log.Acknowledged = name.Offset
+		}
+	}
 }
 
 // readState reads the small files. It runs beside the scans, which leave the
@@ -77,6 +88,9 @@ func (p *partition) readState() {
 	defer close(p.stateRead)
 	p.readEpochs()
 	p.readSnapshots()
+	if p.isMetadata() || !p.whole() {
+		p.checkKRaftSnapshots()
+	}
 	if !p.whole() {
 		return
 	}

@@ -186,8 +186,13 @@ func recordsIn(b batch.Batch, previous int64) int64 {
 // afterBreak handles the first batch, and one that follows damage or a gap.
 func (r *reader) afterBreak(span *segment.Span) {
 	first := span.Batch.BaseOffset()
-	if span.Batch.Wrapper() && !r.endsDamaged {
-		first = r.lastOffset + 1
+	if span.Batch.Wrapper() {
+		// Only beside damage is its first offset worth decoding it for.
+		if first = r.lastOffset + 1; r.endsDamaged || r.firstOffset < 0 {
+			if whole, err := r.scanner.Whole(0); err == nil {
+				first = new(batch.Decoder).FirstOffset(whole)
+			}
+		}
 	}
 	if r.firstOffset < 0 {
 		r.firstOffset, r.firstTime = first, span.Batch.MaxTimestamp()

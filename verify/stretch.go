@@ -2,6 +2,7 @@ package verify
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -109,6 +110,10 @@ func (p *partition) reportStretches(s *scanned) {
 	}
 	for _, u := range s.undecodable {
 		f := p.add(BadRecords, s.path, "the batch at byte %d, with %s, passes its CRC but %v", u.position, text.Offsets(u.firstOffset, u.lastOffset), u.err).in(s)
+		if _, ok := errors.AsType[misnumbered](u.err); ok {
+			f.Code, f.Message = BadOffset, fmt.Sprintf("the compressed message at byte %d %v", u.position, u.err)
+			f.advise("Its records are whole. Restore the segment from another replica or a backup.")
+		}
 		f.Bytes = &BadBytes{
 			Position: u.position, Length: u.size, FileSize: s.size, RightEpoch: -1,
 			LastGoodOffset: u.previous, LastGoodTimestamp: u.previousTime, NextGoodOffset: u.lastOffset + 1, NextGoodTimestamp: -1,

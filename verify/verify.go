@@ -78,7 +78,7 @@ type Log struct {
 	Transactional, Compacted bool
 	// StartOffset is the log start, where the epochs show it to lie inside a segment, or else 0.
 	StartOffset int64
-	// Acknowledged is the highest log end that the checkpoints name.
+	// Acknowledged is the highest log end that the checkpoints name, or in a copy a snapshot.
 	Acknowledged int64
 	// Epochs is the leader-epoch-checkpoint that agrees with the batches.
 	Epochs []state.EpochStart

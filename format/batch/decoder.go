@@ -60,6 +60,19 @@ func (d *Decoder) Each(b Batch, visit func(*Record) bool) error {
 	return d.eachCompressed(b, b[HeaderSize:], visit)
 }
 
+// FirstOffset is where a whole batch's offsets begin. A Wrapper is decoded for
+// that, and stands for its stored offset if it cannot be.
+func (d *Decoder) FirstOffset(b Batch) int64 {
+	first := b.BaseOffset()
+	if b.Wrapper() {
+		_ = d.Each(b, func(r *Record) bool {
+			first = min(first, r.Offset)
+			return false
+		})
+	}
+	return first
+}
+
 func (d *Decoder) eachCompressed(b Batch, packed []byte, visit func(*Record) bool) error {
 	limit := d.Limit
 	if limit == 0 {

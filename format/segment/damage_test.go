@@ -96,29 +96,41 @@ func plain(from, count int64) (log []byte) {
 }
 
 func TestBatchesInsideAValueAreNeverTakenForTheLog(t *testing.T) {
+	before := plain(0, 10)
+	damages := map[string]func(b []byte) []byte{
+		"payload bit":        func(b []byte) []byte { b[len(b)/2] ^= 1; return b },
+		"crc bit":            func(b []byte) []byte { b[18] ^= 1; return b },
+		"zeroed header":      func(b []byte) []byte { clear(b[:61]); return b },
+		"length and payload": func(b []byte) []byte { b[9], b[len(b)-1] = 1, 1; return b },
+		"torn":               func(b []byte) []byte { return b[:len(b)-100] },
+		"torn at its end":    func(b []byte) []byte { return b[:len(b)-5] },
+	}
+	for bit := range 32 {
+		damages[fmt.Sprint("length bit ", bit)] = func(b []byte) []byte { b[8+bit/8] ^= 1 << (bit % 8); return b }
+	}
 	for _, innerFrom := range []int64{0, 10, 11, 12, 5000} {
-		before, after := plain(0, 10), plain(11, 4)
-		outer := forge.Batch{Offset: 10, Records: []forge.Record{{Value: plain(innerFrom, 50)}}}.Bytes()
-		damages := map[string]func(b []byte){
-			"payload bit":   func(b []byte) { b[len(b)/2] ^= 1 },
-			"crc bit":       func(b []byte) { b[18] ^= 1 },
-			"zeroed header": func(b []byte) { clear(b[:61]) },
-		}
-		for bit := range 32 {
-			damages[fmt.Sprint("length bit ", bit)] = func(b []byte) { b[8+bit/8] ^= 1 << (bit % 8) }
-		}
-		for name, damage := range damages {
-			damaged := bytes.Clone(outer)
-			damage(damaged)
-			got := bad(spans(t, sample{}.with(slices.Concat(before, damaged, after))))
-			if len(got) != 1 || got[0].Position != int64(len(before)) || got[0].Length != int64(len(outer)) {
-				t.Errorf("inner offsets from %d, %s: %s", innerFrom, name, describe(got))
+		for _, padding := range [][]byte{nil, []byte("some other bytes")} {
+			outer := forge.Batch{Offset: 10, Records: []forge.Record{{Value: slices.Concat(padding, plain(innerFrom, 50), padding)}}}.Bytes()
+			for name, damage := range damages {
+				for _, after := range [][]byte{nil, plain(11, 4)} {
+					damaged := damage(bytes.Clone(outer))
+					got := bad(spans(t, sample{}.with(slices.Concat(before, damaged, after))))
+					if len(got) != 1 || got[0].Position != int64(len(before)) || got[0].Length != int64(len(damaged)) {
+						t.Errorf("inner offsets from %d, padding %q, %s, %d bytes after: %s", innerFrom, padding, name, len(after), describe(got))
+					}
+				}
 			}
 		}
-		torn := bad(spans(t, sample{}.with(slices.Concat(before, outer[:len(outer)-100]))))
-		if len(torn) != 1 || torn[0].Cause != segment.Torn || torn[0].Length != int64(len(outer)-100) {
-			t.Errorf("inner offsets from %d, torn: %s", innerFrom, describe(torn))
-		}
+	}
+}
+
+func TestStaleBatchesOfALaterSegmentAreGarbage(t *testing.T) {
+	stale := slices.Concat([]byte("xyz"), plain(30, 3))
+	if got := bad(spans(t, sample{nextBase: 20}.with(slices.Concat(plain(0, 15), stale)))); len(got) != 1 || got[0].Length != int64(len(stale)) {
+		t.Errorf("got %s", describe(got))
+	}
+	if got := bad(spans(t, sample{nextBase: 20}.with(plain(0, 25)))); len(got) != 0 {
+		t.Errorf("an overlap is no bad bytes, but got %s", describe(got))
 	}
 }
 

@@ -57,8 +57,9 @@ func (s *Scanner) offsetLinks(pieces []piece) []link {
 	}
 
 	var links []link
+	grounded := s.adjacent
 	for i, p := range pieces {
-		if !p.proven || !s.mayHold(pieces, i) {
+		if grounded = p.proven && s.mayHold(pieces, i, grounded); !grounded {
 			continue
 		}
 		weight := int64(batchWeight)
@@ -72,13 +73,14 @@ func (s *Scanner) offsetLinks(pieces []piece) []link {
 	return links
 }
 
-// mayHold applies the segment's bounds. Past the ceiling, a batch needs a
-// neighbour to vouch for it: segments can overlap, and old cleaners overflowed them.
-func (s *Scanner) mayHold(pieces []piece, i int) bool {
+// mayHold applies the segment's bounds. Segments can overlap, and old cleaners
+// overflowed them, so a batch may lie past the ceiling. But it must be joined to
+// one that the segment may hold, and have a neighbour to vouch for its offset.
+func (s *Scanner) mayHold(pieces []piece, i int, joined bool) bool {
 	p, ceiling := pieces[i], s.segment.ceiling()
-	previous, joined := s.lastOffset, s.adjacent
+	previous := s.lastOffset
 	if i > 0 {
-		previous, joined = pieces[i-1].last, pieces[i-1].proven
+		previous = pieces[i-1].last
 	}
 	if !p.follows(s.lastOffset, -1<<31) || joined && s.overshootsEnd(p, previous) {
 		return false

@@ -2,7 +2,6 @@ package segment
 
 import (
 	"bytes"
-	"encoding/binary"
 
 	"kafsck/format/batch"
 )
@@ -11,6 +10,7 @@ import (
 // damaged batch, or returns limit.
 func (s *Scanner) resume(pos, limit int64, damaged claim) int64 {
 	var copied [batch.HeaderSize]byte
+	records := recordWalk{source: &s.source, next: pos + batch.HeaderSize}
 	for from := pos + 1; ; {
 		at := s.nextHeader(from, limit)
 		if at >= limit {
@@ -21,52 +21,26 @@ func (s *Scanner) resume(pos, limit int64, damaged claim) int64 {
 			from = at + 1
 			continue
 		}
-		chainEnd := s.chainEnd(at, min(limit, at+calmBytes))
-		if !s.embedded(at, chainEnd, h, damaged) {
+		lastAt, chainEnd := s.chain(at, min(limit, at+calmBytes))
+		if !s.embedded(at, chainEnd, h, damaged, &records) {
 			return at
 		}
-		from = chainEnd
+		// The chain's last batch may be torn, and so claim bytes that are the log's.
+		from = max(lastAt+1, at+h.Size())
 	}
 }
 
-// embedded reports whether a chain of valid batches is the content of a record.
-// A valid CRC is no proof, as people do store whole batches in values.
-func (s *Scanner) embedded(at, chainEnd int64, h batch.Batch, damaged claim) bool {
-	if chainEnd-at < calmBytes && s.followsLength(at, chainEnd-at) {
-		return true
-	}
-	if !damaged.believed || chainEnd >= damaged.end {
-		return false
-	}
-	// The last record's value ends where the batch does, or a header count before.
-	if damaged.confirmed || s.followsLength(at, damaged.end-at) || s.followsLength(at, damaged.end-at-1) {
-		return true
-	}
-	// A broker that starts on a torn batch writes behind it, from its first offset again.
-	continues := h.BaseOffset() == damaged.last+1 || h.BaseOffset() == damaged.first
-	return !continues && chainEnd < s.zerosFrom() && chainEnd-at < calmBytes
-}
-
-// followsLength reports whether the bytes before pos spell size as a record
-// spells the length of its value.
-func (s *Scanner) followsLength(pos, size int64) bool {
-	before := s.peek(max(pos-binary.MaxVarintLen32, 0), min(pos, binary.MaxVarintLen32))
-	varint := binary.AppendVarint(nil, size)
-	// One byte would match by chance too often.
-	return len(varint) > 1 && bytes.HasSuffix(before, varint) || bytes.HasSuffix(before, binary.BigEndian.AppendUint32(nil, uint32(size)))
-}
-
-// chainEnd follows lengths from an intact batch while they lead to plausible
-// headers, and stops once it has reached limit.
-func (s *Scanner) chainEnd(pos, limit int64) int64 {
+// chain follows lengths from an intact batch while they lead to plausible headers,
+// and stops once it has reached limit. It returns the bounds of the last batch.
+func (s *Scanner) chain(pos, limit int64) (lastAt, end int64) {
 	for pos < limit {
 		h := s.header(pos)
 		if !h.Plausible() || h.Size() > s.size-pos {
 			break
 		}
-		pos += h.Size()
+		lastAt, pos = pos, pos+h.Size()
 	}
-	return pos
+	return lastAt, pos
 }
 
 // nextHeader finds the first plausible header from one position up to limit,

@@ -198,7 +198,7 @@ func (k *Seeker) Written() int64 {
 	}
 	c := k.FromOffset(math.MaxInt64)
 	defer c.Close()
-	end := c.chainEnd(c.Position, k.Size)
+	_, end := c.chain(c.Position, k.Size)
 	if c.ByOffset.Wrong != nil || len(trimZeros(c.peek(end, minRead))) > 0 || c.err != nil || ends.err != nil {
 		return k.Size // a read error is left for the scan to meet
 	}

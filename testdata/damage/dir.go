@@ -102,6 +102,9 @@ func Healthy(tb testing.TB, stop Stop) string {
 	for _, folder := range []string{".", metadata + "-0", groups + "-0", "__transaction_state-0"} {
 		unpack(tb, stop, folder, filepath.Join(dir, folder))
 	}
+	editCheckpoint(tb, filepath.Join(dir, "replication-offset-checkpoint"), func(offsets map[string]string) {
+		maps.DeleteFunc(offsets, func(partition, _ string) bool { return !strings.HasPrefix(partition, "__") })
+	})
 	return dir
 }
 

@@ -1,0 +1,78 @@
+package segment
+
+import (
+	"bytes"
+	"encoding/binary"
+
+	"kafsck/format/batch"
+)
+
+// embedded reports whether a chain of valid batches is the content of a record.
+// A valid CRC is no proof, as people do store whole batches in values.
+func (s *Scanner) embedded(at, chainEnd int64, h batch.Batch, damaged claim, records *recordWalk) bool {
+	if chainEnd-at < calmBytes && s.followsLength(at, chainEnd-at) {
+		return true
+	}
+	// A broker that starts on a torn batch writes behind it, from its first offset again.
+	behindTear := damaged.believed && h.BaseOffset() == damaged.first && chainEnd >= s.zerosFrom()
+	if records.holds(at, chainEnd) && (damaged.confirmed || !behindTear) {
+		return true
+	}
+	if !damaged.believed || chainEnd >= damaged.end {
+		return false
+	}
+	return damaged.confirmed || h.BaseOffset() != damaged.last+1 && chainEnd < s.zerosFrom() && chainEnd-at < calmBytes
+}
+
+// followsLength reports whether the bytes before pos spell size as a record
+// spells the length of its value.
+func (s *Scanner) followsLength(pos, size int64) bool {
+	before := s.peek(max(pos-binary.MaxVarintLen32, 0), min(pos, binary.MaxVarintLen32))
+	varint := binary.AppendVarint(nil, size)
+	// One byte would match by chance too often.
+	return len(varint) > 1 && bytes.HasSuffix(before, varint) || bytes.HasSuffix(before, binary.BigEndian.AppendUint32(nil, uint32(size)))
+}
+
+// recordWalk steps through the uncompressed records of a damaged batch for as
+// long as they are well formed. It needs nothing of the batch's header.
+type recordWalk struct {
+	*source
+	next             int64 // the record after this one, or -1 once one was malformed
+	keyAt, valueEnds int64
+}
+
+// holds reports whether a stretch lies within one record's key and value. The
+// stretches must come in order.
+func (w *recordWalk) holds(from, to int64) bool {
+	for w.next >= 0 && w.next <= from {
+		w.step()
+	}
+	return w.next >= 0 && from > w.keyAt && to <= w.valueEnds
+}
+
+func (w *recordWalk) step() {
+	at, malformed := w.next, false
+	varint := func() int64 {
+		value, size := binary.Varint(w.peek(min(at, w.size), binary.MaxVarintLen64))
+		at, malformed = at+int64(size), malformed || size <= 0
+		if malformed {
+			at = w.size
+		}
+		return value
+	}
+	skip := func(size int64) {
+		malformed = malformed || size < -1 || size > maxBelieved
+		at += min(max(size, 0), maxBelieved)
+	}
+	length := varint()
+	end := at + length
+	attributes, _, offsetDelta := varint(), varint(), varint()
+	w.keyAt = at
+	skip(varint())
+	skip(varint())
+	w.valueEnds, w.next = at, end
+	// Only the headers are left, and they are seldom long.
+	if malformed || attributes != 0 || offsetDelta < 0 || length > maxBelieved || at >= end || end-at > 64<<10 {
+		w.next = -1
+	}
+}

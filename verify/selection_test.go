@@ -1,0 +1,57 @@
+package verify_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"kafsck/testdata/corpus"
+	"kafsck/testdata/forge"
+	"kafsck/verify"
+)
+
+func TestAKRaftSnapshotIsCheckedWhenItIsThePath(t *testing.T) {
+	snapshots, _ := filepath.Glob(filepath.Join(corpus.Partition(t, "4.4-clean", "__cluster_metadata-0"), "*.checkpoint"))
+	newest := snapshots[len(snapshots)-1]
+	wantNoAlarm(t, "healthy", run(t, verify.Options{}, newest))
+	data := read(t, newest)
+	data[300] ^= 1
+	check(t, os.Remove(newest))
+	write(t, newest, data)
+	equal(t, "outcome", only(t, run(t, verify.Options{}, newest), verify.BadKRaftSnapshot).Broker.Outcome, verify.RefusesStart)
+}
+
+func TestACopysSnapshotExposesARaisedLastOffset(t *testing.T) {
+	copied := corpus.CopyDir(t, corpus.Partition(t, "4.4-clean", "epochs-0"))
+	logs, _ := filepath.Glob(filepath.Join(copied, "*.log"))
+	data := read(t, logs[len(logs)-1])
+	frames := forge.Walk(data)
+	data[frames[len(frames)-1].Position+5] ^= 1
+	write(t, logs[len(logs)-1], data)
+	equal(t, "position", only(t, run(t, verify.Options{}, copied), verify.BadOffset).Bytes.Position, frames[len(frames)-1].Position)
+}
+
+func TestLogsCopiedWithoutIndexesOnlyNeedHealing(t *testing.T) {
+	copied := corpus.CopyDir(t, corpus.Partition(t, "4.4-clean", "txn-0"))
+	indexes, _ := filepath.Glob(filepath.Join(copied, "*index"))
+	for _, path := range indexes {
+		check(t, os.Remove(path))
+	}
+	report := run(t, verify.Options{}, copied)
+	equal(t, "errors and findings", []int{report.Count(verify.Error), len(report.Findings)}, []int{0, len(indexes)})
+}
+
+func TestAFolderThatIsGoneIsNoted(t *testing.T) {
+	dir := corpus.LogDir(t, "3.9-clean")
+	check(t, os.RemoveAll(filepath.Join(dir, "txn-0")))
+	equal(t, "path", only(t, run(t, verify.Options{}, dir), verify.PartitionMissing).Path, filepath.Join(dir, "txn-0"))
+}
+
+func TestASegmentBetweenTwoSwapsIsAnOnlyCopy(t *testing.T) {
+	partition := corpus.Partition(t, "4.4-clean", "java-none-0")
+	logs, _ := filepath.Glob(filepath.Join(partition, "*.log"))
+	for _, log := range []string{logs[0], logs[2]} {
+		write(t, log+".swap", read(t, log))
+	}
+	equal(t, "path", only(t, run(t, verify.Options{}, partition), verify.OnlyCopy).Path, logs[1])
+}
