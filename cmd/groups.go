@@ -104,7 +104,7 @@ func printGroupsTable(a *app, offsets []dump.GroupOffset) {
 		}
 		rows[i] = []string{o.Group, o.Topic, strconv.Itoa(int(o.Partition)), strconv.FormatInt(o.Offset, 10), end, behind, text.Time(o.CommitTimestamp)}
 	}
-	a.printTable([]string{"GROUP", "TOPIC", "PARTITION", "OFFSET", "LOG END", "LAG", "COMMITTED"}, "llrrrrl", rows)
+	a.printTable([]string{"Group", "Topic", "Partition", "Offset", "Log end", "Lag", "Committed"}, "llrrrrl", rows)
 }
 
 type groupOffsetJSON struct {

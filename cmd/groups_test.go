@@ -215,7 +215,7 @@ func TestGroupsCSV(t *testing.T) {
 	wantGroupsCSV(t, exitFailed, "\"a,\"\"b\"\"\",t,0,1\nplain,t,0,3\n", dir).want(t, exitFailed, "line break", "its offset is -1")
 	wantGroupsCSV(t, exitOK, "t,0,2\n", dir, "--group", "two\nlines")
 	wantGroupsCSV(t, exitOK, "t,0,1\n", dir, "--group", `a,"b"`)
-	kafsck(t, "groups", dir).want(t, exitOK, "GROUP", `two\nlines`)
+	kafsck(t, "groups", dir).want(t, exitOK, "Group", `two\nlines`)
 }
 
 func TestGroupsSayWhereAnAbsentGroupBelongs(t *testing.T) {

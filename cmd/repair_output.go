@@ -134,9 +134,9 @@ func (a *app) printRepairOutcome(result *rebuild.Repaired, o *repairOptions, dir
 	taken := countTaken(plan.Steps)
 	switch {
 	case taken > 0 && o.apply:
-		a.printf("Carried out %s, and verified what they touched.", text.Count(taken, "step"))
+		a.printf("Carried out %s, and verified the result.", text.Count(taken, "step"))
 	case taken > 0:
-		a.printf("This is a plan; nothing was changed. --apply carries out %s, which take %s of disk, %s of it for the undo file.",
+		a.printf("This is a plan; nothing was changed. --apply carries out %s, using %s of disk, %s of it for the undo file.",
 			text.Count(taken, "step"), text.Size(plan.DiskBytes), text.Size(plan.UndoBytes))
 	case len(left) > 0:
 		a.printf("Nothing was changed.")

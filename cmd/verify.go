@@ -41,7 +41,7 @@ next start will bring. It changes and locks nothing, so it can run beside a brok
 	cmd.Flags().BoolVar(&o.deep, "deep", false, "also decode every record")
 	cmd.Flags().BoolVar(&o.quick, "quick", false, "read only what the next start will read, and the ends of the other segments")
 	cmd.Flags().Var(sinceFlag(&o.modifiedSince), "modified-since", "skip the segments last written before this: an age such as 24h or 7d, or a time")
-	cmd.Flags().Var(&o.failOn, "fail-on", "exit 1 only for these: error, or outcomes of the next start ("+strings.Join(outcomeWords(), ", ")+")")
+	cmd.Flags().Var(&o.failOn, "fail-on", "exit 1 only for these: error, warning, or outcomes of the next start ("+strings.Join(outcomeWords(), ", ")+")")
 	cmd.MarkFlagsMutuallyExclusive("deep", "quick")
 	return cmd
 }
