@@ -14,7 +14,7 @@ import (
 	"kafsck/testdata/forge"
 )
 
-func init() { everyStop = true }
+func init() { exhaustive = true }
 
 func TestSystemdAcceptsTheDropIn(t *testing.T) {
 	m, dropIn := newMachine(t), read(t, docs+"/kafsck.conf")

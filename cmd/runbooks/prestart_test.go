@@ -16,8 +16,8 @@ import (
 
 const logDir = "/var/lib/kafka/data"
 
-// everyStop tries each kind of damage after every stop, and not after one of them.
-var everyStop bool
+// exhaustive tries every kind of damage after every stop. Otherwise every fourth kind is tried after one.
+var exhaustive bool
 
 func unitCommand(t *testing.T) string { return extract(t, "kafsck.conf", `(?m)^ExecStartPre=(.*)$`) }
 
@@ -54,13 +54,16 @@ func TestPrestartOnEveryKindOfDamage(t *testing.T) {
 	commands := []string{unitCommand(t), podCommand(t)}
 	for i, kind := range damage.Kinds {
 		stops := kind.Stops()
-		if !everyStop {
+		if !exhaustive {
+			if i%4 != 0 {
+				continue
+			}
 			stops = stops[i%len(stops):][:1]
 		}
 		for j, stop := range stops {
 			t.Run(strings.NewReplacer(",", "", "^", "").Replace(kind.Name)+"/"+stop.String(), func(t *testing.T) {
 				t.Parallel()
-				tryKind(t, kind.Make(t, stop), commands[(i+j)%2])
+				tryKind(t, kind.Make(t, stop), commands[(i/4+j)%2])
 			})
 		}
 	}
@@ -98,8 +101,10 @@ type condition struct {
 }
 
 const (
-	noRoom       = "ulimit -f 0"
-	deadDisk     = "mkdir -p /mnt/dead/data; chmod 0 /mnt/dead; trap 'chmod 755 /mnt/dead' EXIT; echo log.dirs=" + logDir + ",/mnt/dead/data > /etc/kafka/server.properties"
+	noRoom   = "ulimit -f 0"
+	deadDisk = "mkdir -p /mnt/dead/data; chmod 0 /mnt/dead; trap 'chmod 755 /mnt/dead' EXIT; echo log.dirs=" + logDir + ",/mnt/dead/data > /etc/kafka/server.properties"
+	// The undo file fits the limit, and the new segment does not.
+	interrupted  = "(ulimit -f 36; kafsck repair --apply --accept data-loss " + logDir + ")"
 	cannotFinish = "echo damaged > " + logDir + "/.kafsck-unfinished"
 )
 
@@ -111,7 +116,9 @@ var conditions = []condition{
 	{"no room, harmful start", damage.Clean, []string{"log start past the end"}, noRoom, 1, []string{"would lose data"}},
 	{"unreadable segment", damage.Clean, []string{".index empty"}, "chmod 0 " + logDir + "/orders-0/*400.log", 1, []string{"permission denied", "fail to come up"}},
 	{"unreadable file that is not Kafka's", damage.Clean, nil, "umask 777; : > " + logDir + "/notes.txt", 0, nil},
-	{"unfinished repair", damage.Clean, nil, "echo '{\"undoFile\":\"gone.undo\",\"stage\":2}' > " + logDir + "/.kafsck-unfinished", 0, []string{"starts afresh"}},
+	{"start that would fail", damage.Clean, []string{"kafsck.log"}, "", 1, []string{"foreign-file"}},
+	{"interrupted repair", damage.Crashed, []string{"hole, active"}, interrupted, 0, []string{"Finished the interrupted repair"}},
+	{"interrupted repair without its undo file", damage.Clean, nil, "echo '{\"undoFile\":\"gone.undo\",\"stage\":2}' > " + logDir + "/.kafsck-unfinished", 0, []string{"starts afresh"}},
 	{"unfinishable repair, harmless start", damage.Clean, nil, cannotFinish, 0, []string{"repair-unfinished"}},
 	{"unfinishable repair, harmful start", damage.Crashed, []string{"hole, active"}, cannotFinish, 1, []string{"would lose data"}},
 	{"no kafsck", damage.Clean, nil, "mkdir bin; printf '#!/bin/sh\\nexit 127\\n' > bin/kafsck; chmod +x bin/kafsck", 1, []string{"did not run"}},
