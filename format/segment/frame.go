@@ -72,9 +72,19 @@ func (s *Scanner) underOtherLength(pos int64, h batch.Batch) (piece, bool) {
 			p.cause, p.mendable = BadLength, true
 			return p, true
 		}
+		if end-pos > maxBelieved && s.logGoesOnAt(end, h) {
+			limit = end
+		}
 	}
 	s.searched += limit - pos
 	return piece{}, false
+}
+
+// logGoesOnAt reports two consecutive batches whose offsets could come after h's.
+func (s *Scanner) logGoesOnAt(pos int64, h batch.Batch) bool {
+	p, ok := s.pieceAt(pos)
+	next, nextOK := s.pieceAt(p.end())
+	return ok && nextOK && p.first > h.LastOffset() && next.first == p.last+1 && next.last < s.segment.ceiling()
 }
 
 // possibleEnd is the next plausible header, or any place near the end of the

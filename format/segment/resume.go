@@ -2,6 +2,8 @@ package segment
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math/bits"
 
 	"kafsck/format/batch"
 )
@@ -54,14 +56,31 @@ func (s *Scanner) nextHeader(pos, limit int64) int64 {
 			n -= batch.HeaderSize
 		}
 		n = min(n, last-pos)
-		for i, magic := range data[magicAt : magicAt+n] {
-			if magic <= 2 && batch.Batch(data[i:]).Size() >= batch.MinSize && batch.Batch(data[i:]).Plausible() {
+		magics := data[magicAt : magicAt+n]
+		for i := nextMagic(magics, 0); i < len(magics); i = nextMagic(magics, i+1) {
+			if h := batch.Batch(data[i:]); h.Size() >= batch.MinSize && h.Plausible() {
 				return pos + int64(i)
 			}
 		}
 		pos += n
 	}
 	return limit
+}
+
+// nextMagic finds the next byte from i on that is at most 2, or returns len(data).
+func nextMagic(data []byte, i int) int {
+	const eachByte = 0x0101010101010101
+	for ; i+8 <= len(data); i += 8 {
+		// Subtracting 3 sets a top bit that was clear in the first such byte, and in none before it.
+		word := binary.LittleEndian.Uint64(data[i:])
+		if found := (word - 3*eachByte) &^ word & (0x80 * eachByte); found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
+	}
+	for i < len(data) && data[i] > 2 {
+		i++
+	}
+	return i
 }
 
 var zeroBlock [minRead]byte
