@@ -58,14 +58,14 @@ func (b *bench) cutHole() {
 	if lost > hole+32*kib {
 		failf("%v cut %d bytes for a hole of %d", repair, lost, hole)
 	}
-	saved, replaced := sizeOf(undo), lost+sizeOf(indexesOf(big.name)...)
+	saved, replaced := sizeOf(undo), lost+sizeOf(indexesOf(big.name)...)+sizeOf(indexesOf(folder)...)
 	b.kafsck("verify", dir).run(nil)
 	b.kafka("recover", folder).says("cut 0 bytes")
 
 	s := b.race(job{args: []string{"sh", "-c", `cp "$0" "$1" && sync "$1"`, source, copied}}.after(tidy), repair)
 	b.add(row{work: "`repair --apply`, a 1 MiB hole in 1 GiB", ours: s[1], beside: "`cp` and `sync`", theirs: s[0], goal: within(3)})
 	b.record(line{
-		work: "Its undo file", ours: bytesText(saved), beside: "the hole and the indexes: " + bytesText(replaced),
+		work: "Its undo file", ours: bytesText(saved), beside: "the hole, and the old and new indexes: " + bytesText(replaced),
 		result: fmt.Sprintf("%.2f× the size", float64(saved)/float64(replaced)), goal: "≤ 1.1×", met: saved*10 <= replaced*11,
 	})
 }

@@ -121,8 +121,12 @@ func stopwatch(args []string) {
 	}))
 }
 
-// patience is how long a job may have taken in all and still be run again.
-const patience = 4 * time.Second
+const (
+	// A job is run again until it has taken this long in all, and has had three runs.
+	patience = 3 * time.Second
+	// One that takes longer than this is run once.
+	longRun = 12 * time.Second
+)
 
 // race runs the jobs in turns, so that they meet the same noise. It returns
 // the fastest run of each, with the highest peak of any.
@@ -131,7 +135,7 @@ func (b *bench) race(jobs ...job) []sample {
 	best, spent := make([]sample, len(jobs)), make([]time.Duration, len(jobs))
 	for round := range b.rounds {
 		for i, j := range jobs {
-			if spent[i] >= patience {
+			if spent[i] >= patience && round >= 3 || best[i].Wall >= longRun {
 				continue
 			}
 			started := time.Now()

@@ -55,7 +55,7 @@ func write(path, content string) { check(os.WriteFile(path, []byte(content), 0o6
 // scaled is a number of files.
 func (b *bench) scaled(count int) int { return max(int(float64(count)*b.scale), 2) }
 
-// need makes the workload, and returns its folder.
+// need makes the workload, brings it into the page cache, and returns its folder.
 func (b *bench) need(w workload) string {
 	switch {
 	case w.segmentMiB >= 1:
@@ -67,6 +67,7 @@ func (b *bench) need(w workload) string {
 		b.kafka("run", b.tool("MakeSegments.java"), w.name, w.codec, fmt.Sprint(w.perBatch), fmt.Sprint(w.segmentMiB), fmt.Sprint(w.segments)).run(nil)
 		b.kafka("recover", w.name).run(nil)
 	})
+	readThrough(filesOf(w.name, "*"))
 	return w.name
 }
 
