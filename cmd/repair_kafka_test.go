@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"kafsck/format/logdir"
 	"kafsck/format/text"
 	"kafsck/testdata/corpus"
 	"kafsck/testdata/damage"
@@ -59,6 +60,9 @@ func admit(t *testing.T, dir string, kind damage.Kind, stop damage.Stop, repair 
 			t.Fatalf("%s: the repair lost good batches", kind.Name)
 		}
 	}
+	if kind.Name == "log start lost" {
+		p.Start = 0 // the risk of undelete
+	}
 	for _, b := range p.Intact(".log") {
 		for offset := max(b.BaseOffset, p.Start); offset <= b.LastOffset && !b.Control && !b.Aborted; offset++ {
 			p.due = append(p.due, offset)
@@ -73,8 +77,7 @@ func repairedDirectory(t *testing.T, stop damage.Stop) (dir string, patients []p
 	for _, kind := range append(mendableKinds(), lostMarkers(t)...) {
 		if kind.Outcomes[stop] != "" && !strings.HasPrefix(kind.Topic, "__") {
 			patients = append(patients, admit(t, dir, kind, stop, true))
-			// Add edits this file, which no repair needs to bring back.
-			noError(t, os.WriteFile(filepath.Join(dir, "cleaner-offset-checkpoint"), []byte("0\n0\n"), 0o644))
+			restoreCheckpointFiles(t, dir)
 		}
 	}
 	admit(t, dir, damage.Named(t, "group offsets: hole"), stop, true)
@@ -82,9 +85,18 @@ func repairedDirectory(t *testing.T, stop damage.Stop) (dir string, patients []p
 	return dir, patients
 }
 
+// restoreCheckpointFiles brings back, empty, those that no repair needs to, since damage.Add edits them.
+func restoreCheckpointFiles(t *testing.T, dir string) {
+	for _, name := range []string{logdir.CleanerFile, logdir.RecoveryPointFile, logdir.HighWatermarkFile} {
+		if _, err := os.Stat(filepath.Join(dir, name)); err != nil {
+			noError(t, os.WriteFile(filepath.Join(dir, name), []byte("0\n0\n"), 0o644))
+		}
+	}
+}
+
 // asAfterACrash makes the next start recover every segment.
 func asAfterACrash(t *testing.T, dir string) string {
-	noError(t, errors.Join(os.Remove(filepath.Join(dir, ".kafka_cleanshutdown")), os.Remove(filepath.Join(dir, "recovery-point-offset-checkpoint"))))
+	noError(t, errors.Join(os.Remove(filepath.Join(dir, ".kafka_cleanshutdown")), os.Remove(filepath.Join(dir, logdir.RecoveryPointFile))))
 	return dir
 }
 
@@ -171,10 +183,13 @@ func followerCopies(t *testing.T, leader *kafka.Broker, patients []patient) {
 }
 
 func TestKafkaStartsOnARepairedMetadataLog(t *testing.T) {
+	tried := map[string]bool{} // kinds with the same plan leave the same files
 	for _, kind := range mendableKinds() {
-		if kind.Topic != "__cluster_metadata" || kind.Code == "" {
+		plan := fmt.Sprint(kind.Code, strings.HasPrefix(kind.Name, "older"))
+		if kind.Topic != "__cluster_metadata" || kind.Code == "" || tried[plan] {
 			continue
 		}
+		tried[plan] = true
 		t.Run(strings.ReplaceAll(kind.Name, ",", ""), func(t *testing.T) { // a comma would end up in log.dirs
 			dir := damage.Healthy(t, damage.Clean)
 			orders := admit(t, dir, damage.Named(t, ".index missing"), damage.Clean, true)

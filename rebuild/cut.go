@@ -154,7 +154,8 @@ func (l *logRepair) risksOf(h *hole) []Risk {
 
 // carryOut replaces a hole with its markers and its padding, unless it must wait.
 func (l *logRepair) carryOut(h *hole) {
-	if h.isCut() && h.atLogEnd() && h.losesOffsets() {
+	// Before an empty active segment, readers would wait short of the end.
+	if h.isCut() && h.after == nil && h.losesOffsets() {
 		l.pad(h)
 	}
 	if h.waits() {

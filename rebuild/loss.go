@@ -43,7 +43,7 @@ func (l *logRepair) describeLoss(h *hole) {
 	s := h.step
 	s.Loss = lossOf(h)
 	s.Message += fmt.Sprintf(": %s %s", text.Offsets(h.first, h.last), lostBetween(s.Loss))
-	if h.atLogEnd() && !(l.mayPad(h) && s.Action == cut) {
+	if h.atLogEnd() && (!l.mayPad(h) || !h.isCut()) {
 		s.Loss.ResumeOffset = h.first
 	}
 	s.Message += fmt.Sprint("; consumers resume at ", s.Loss.ResumeOffset)

@@ -148,35 +148,22 @@ func TestHealthySetsAreLeftAlone(t *testing.T) {
 	}
 }
 
-// Each bit of a header is either outside the CRC, and proved, or under it.
-func TestOneWrongBitGivesTheOriginalBack(t *testing.T) {
-	for set, name := range map[string]string{"0.9-clean": "odd-bytes-0", "0.10-clean": "odd-bytes-0", "4.4-clean": "java-lz4-0"} {
-		t.Run(set, func(t *testing.T) {
-			t.Parallel()
-			original := corpus.Partition(t, set, name)
-			folder := filepath.Join(corpus.CopyDir(t, filepath.Dir(original)), name)
-			b := batchesIn(t, folder)[2]
-			for at := range min(b.Size, 66) {
-				if at == 65 {
-					at = b.Size - 1
-				}
-				overwrite(t, folder, func(data []byte) { data[at] ^= 1 << (at % 8) }, b)
-				var accept []rebuild.Risk
-				if b.Magic == 2 && at > 16 || b.Magic < 2 && at >= 12 {
-					accept = append(accept, rebuild.BitFlip)
-				}
-				t.Log("byte", at)
-				applyRepair(t, folder, accept...).sameFiles(t, original, folder, "*.log")
-			}
-		})
-	}
-}
-
 func TestAFlipStatesItsOddsAndBeatsACut(t *testing.T) {
 	p := damage.Named(t, "payload bit, closed").Make(t, damage.Clean)
 	odds := fmt.Sprint("1 in ", (1<<32)/(8*p.Bad.Length)/1000, ",")
 	if o := applyRepair(t, p.Dir, everyRisk...).says(t, odds); len(p.Intact(".log")) != len(p.Batches) {
 		t.Errorf("a batch is lost:%s", o)
+	}
+}
+
+func TestACutBeforeAnEmptySegmentLetsReadersReachTheEnd(t *testing.T) {
+	folder := corpus.Partition(t, "4.4-clean", "empty-active-0")
+	batches := batchesIn(t, folder)
+	last := batches[len(batches)-1]
+	overwrite(t, folder, zero, last)
+	applyRepair(t, folder, rebuild.DataLoss).says(t, "keep-offsets").mended(t, folder)
+	if after := batchesIn(t, folder); after[len(after)-1].LastOffset != last.LastOffset {
+		t.Errorf("the last batch ends at offset %d, want %d", after[len(after)-1].LastOffset, last.LastOffset)
 	}
 }
 

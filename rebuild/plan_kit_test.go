@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -18,6 +19,15 @@ import (
 )
 
 var everyRisk = []rebuild.Risk{rebuild.DataLoss, rebuild.BitFlip, rebuild.Divergence, rebuild.Undelete}
+
+var exhaustive = flag.Bool("exhaustive", false, "try each marker and each bit of a header, and not just some")
+
+func stride(quick int) int {
+	if *exhaustive {
+		return 1
+	}
+	return quick
+}
 
 func must(t *testing.T, err error) {
 	t.Helper()

@@ -59,7 +59,7 @@ func (p *partitionPlan) planLog() error {
 		if err != nil {
 			return err
 		}
-		for _, improve := range []func([]*hole) error{l.mend, l.refill, l.flip} {
+		for _, improve := range []func([]*hole) error{l.mend, l.renumber, l.refill, l.flip} {
 			if err == nil && len(l.edits) == 0 && round < maxRounds {
 				err = improve(holes)
 			}

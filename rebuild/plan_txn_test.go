@@ -1,7 +1,6 @@
 package rebuild_test
 
 import (
-	"flag"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -14,20 +13,11 @@ import (
 
 var cutting = rebuild.RepairOptions{Apply: true, Accept: []rebuild.Risk{rebuild.DataLoss}}
 
-var everyMarker = flag.Bool("every-marker", false, "lose each marker of the corpus in turn, and not just a few of each partition")
-
-func stride(markers int) int {
-	if *everyMarker {
-		return 1
-	}
-	return 1 + markers/3
-}
-
 func TestALostMarkerKeepsItsOutcome(t *testing.T) {
 	for _, set := range corpus.Sets() {
 		for _, s := range specimensOf(t, set) {
 			markers := slices.DeleteFunc(slices.Clone(s.batches), func(b storedBatch) bool { return !b.isMarker() })
-			for i := len(markers) - 1; i >= 0; i -= stride(len(markers)) {
+			for i := len(markers) - 1; i >= 0; i -= stride(1 + len(markers)/3) {
 				for _, gone := range [][]string{nil, {"*.txnindex"}, {"*.snapshot"}, {"*.txnindex", "*.snapshot"}} {
 					t.Run(fmt.Sprint(set, " ", s.name, " ", markers[i].BaseOffset, " ", gone), func(t *testing.T) {
 						t.Parallel()

@@ -1,8 +1,10 @@
 package rebuild
 
 import (
+	"cmp"
 	"errors"
 	"slices"
+	"sort"
 
 	"kafsck/format/index"
 	"kafsck/format/logdir"
@@ -11,62 +13,67 @@ import (
 
 // oldAborts is the .txnindex files before the repair, with those whose .log is gone.
 type oldAborts struct {
-	entries []index.AbortedTxn
-	trusted map[int64]bool // by segment base
+	byProducer map[int64][]index.AbortedTxn
+	// By segment base: whether the file is there and sound, and the offset of its last abort.
+	trusted map[int64]bool
+	reach   map[int64]int64
 }
 
 // after finds a producer's first abort after an offset.
 func (a oldAborts) after(producer, offset int64) (index.AbortedTxn, bool) {
-	for _, e := range a.entries {
-		if e.ProducerID == producer && e.LastOffset > offset {
-			return e, true
-		}
+	entries := a.byProducer[producer]
+	if at := sort.Search(len(entries), func(i int) bool { return entries[i].LastOffset > offset }); at < len(entries) {
+		return entries[at], true
 	}
 	return index.AbortedTxn{}, false
 }
 
 func (l *logRepair) oldAborts() (oldAborts, error) {
-	aborts := oldAborts{trusted: map[int64]bool{}}
+	aborts := oldAborts{map[int64][]index.AbortedTxn{}, map[int64]bool{}, map[int64]int64{}}
 	listing, err := l.drafted().List()
 	if err != nil {
 		return aborts, err
 	}
 	for _, name := range listing.Files {
-		if name.Kind != logdir.TxnIndex || name.Leftover != "" {
-			continue
+		if name.Kind == logdir.TxnIndex && name.Leftover == "" {
+			err = errors.Join(err, aborts.read(fileAt{l.changes, l.partition.File(name)}, name.Offset))
 		}
-		path := l.partition.File(name)
-		info, err := l.changes.Stat(path)
-		if err != nil {
-			return aborts, err
-		}
-		trusted := info.Size() > 0 && !slices.ContainsFunc(l.found(verify.TxnIndexUnsound), func(f *verify.Finding) bool { return f.Path == path })
-		for e, err := range index.AbortedTxns(fileAt{l.changes, path}, info.Size()) {
-			if err != nil && !errors.Is(err, index.ErrRagged) {
-				return aborts, err
-			}
-			if err != nil || e.Version != 0 || e.LastOffset < name.Offset || e.FirstOffset > e.LastOffset || e.LastStableOffset == index.Guessed {
-				trusted = false
-				break
-			}
-			aborts.entries = append(aborts.entries, e)
-		}
-		aborts.trusted[name.Offset] = trusted
 	}
-	return aborts, nil
+	for _, f := range l.found(verify.TxnIndexUnsound) {
+		aborts.trusted[offsetInName(f.Path)] = false
+	}
+	for _, entries := range aborts.byProducer {
+		slices.SortFunc(entries, func(a, b index.AbortedTxn) int { return cmp.Compare(a.LastOffset, b.LastOffset) })
+	}
+	return aborts, err
+}
+
+// read takes a file's entries up to the first that is damaged, or only a rebuild's guess.
+func (a oldAborts) read(file fileAt, base int64) error {
+	info, err := file.fsys.Stat(file.path)
+	if err != nil {
+		return err
+	}
+	for e, err := range index.AbortedTxns(file, info.Size()) {
+		if err != nil && !errors.Is(err, index.ErrRagged) {
+			return err
+		}
+		if err != nil || e.Version != 0 || e.LastOffset < base || e.FirstOffset > e.LastOffset || e.LastStableOffset == index.Guessed {
+			return nil
+		}
+		a.byProducer[e.ProducerID], a.reach[base] = append(a.byProducer[e.ProducerID], e), e.LastOffset
+	}
+	a.trusted[base] = info.Size() > 0
+	return nil
 }
 
 // listsAll reports that an abort in the hole would be listed. Only then does
 // the lack of an entry mean a commit.
 func (l *logRepair) listsAll(a oldAborts, h *hole) bool {
-	if !a.trusted[h.in.Base] {
-		return false
-	}
-	laterEntry := slices.ContainsFunc(a.entries, func(e index.AbortedTxn) bool {
-		return e.LastOffset >= h.last && l.segmentAt(e.LastOffset).Base == h.in.Base
-	})
 	switch {
-	case laterEntry:
+	case !a.trusted[h.in.Base]:
+		return false
+	case a.reach[h.in.Base] >= h.last:
 		return true
 	case h.in.NextBase == 0 && !l.clean:
 		return false // a crash can take the file's last entries
