@@ -116,7 +116,7 @@ func (a *app) printRebuild(rewrites []rebuild.Rewrite, result *rebuild.Result, o
 	a.printFindings(left)
 
 	outcome := fmt.Sprintf("%s %s of %s.", verb, text.Count(total, "index file"), text.Count(result.Left.Segments, "segment"))
-	if total == 0 {
+	if total == 0 && a.exitCode() < exitFailed {
 		outcome = fmt.Sprintf("No index of %s needs rebuilding.", text.Count(result.Left.Segments, "segment"))
 	}
 	switch {
