@@ -49,7 +49,7 @@ type deepCheck struct {
 
 func startDecoders(jobs int, limit int64) *decoders {
 	d := &decoders{limit: limit, chunks: make(chan *chunk, jobs)}
-	d.spare.New = func() any { return &chunk{} }
+	d.spare.New = func() any { return &chunk{data: make([]byte, 0, 2*chunkSize)} }
 	for range jobs {
 		d.done.Go(func() {
 			decoder := batch.Decoder{Limit: limit}
@@ -144,8 +144,11 @@ func (m misnumbered) Error() string { return string(m) }
 
 // checkRecords applies what a consumer demands of the records in a valid batch.
 func checkRecords(decoder *batch.Decoder, b batch.Batch, previous int64) error {
-	var fault error
 	last, wrapper, control := b.LastOffset(), b.Wrapper(), b.Control()
+	if !control && decoder.Sound(b) {
+		return nil
+	}
+	var fault error
 	before := previous
 	if previous = b.BaseOffset() - 1; wrapper {
 		previous = -1

@@ -115,6 +115,9 @@ func (d *Decoder) eachRecord(b Batch, data []byte, visit func(*Record) bool) err
 	if count < 0 {
 		return fmt.Errorf("the record count is %d", count)
 	}
+	if visit == nil {
+		return skim(data, count, b.LastOffset()-b.BaseOffset())
+	}
 	base, baseTime, appended := b.BaseOffset(), b.int64At(baseTimeAt), b.LogAppendTime()
 	r.Message = nil
 	for i := range count {

@@ -66,6 +66,9 @@ func FuzzDecoder(f *testing.F) {
 		b.Valid()
 		decoder := batch.Decoder{Limit: 256 << 10}
 		first := decoded(&decoder, b)
+		if got, want := decoder.Sound(b), soundByEach(&decoder, b); got != want {
+			t.Errorf("Sound is %v, but by Each it is %v", got, want)
+		}
 		good := forge.Batch{Codec: forge.Codec(min(b.Codec(), batch.Zstd)), Records: forge.Values("a", "b")}.Bytes()
 		if got, want := decoded(&decoder, good), decoded(new(batch.Decoder), good); got != want {
 			t.Errorf("a good batch then decodes to %s, want %s", got, want)
