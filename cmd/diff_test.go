@@ -157,14 +157,14 @@ func TestDiffMindsCompactionEpochsAndRepairs(t *testing.T) {
 		logs [][]byte
 		want diffed
 	}{
-		"cleaned":          {[][]byte{thinned, emptied, last}, diffed{Verdict: "compacted", RecordsOnlyInA: 4}},
+		"cleaned":          {[][]byte{thinned, emptied, last}, diffed{Verdict: "compacted", RecordsOnlyInA: 4, BetterLeader: "A"}},
 		"marker rewritten": {[][]byte{first, second, marker(true), last}, diffed{Verdict: "equal", RewrittenMarkers: 1}},
 		"other outcome":    {[][]byte{first, second, marker(false), last}, diffed{Verdict: "divergent", Difference: "content", FirstDivergentOffset: 5}},
 		"other bounds": {[][]byte{first, at(3, 2, "x")}, diffed{
 			Verdict: "divergent", Difference: "content", FirstDivergentOffset: 3, LeaderEpochB: 2, RecordsOnlyInA: 3, RecordsOnlyInB: 1, BetterLeader: "B",
 		}},
 		"sent again to another leader": {[][]byte{first, second, commit, at(6, 2, "f")}, diffed{
-			Verdict: "divergent", Difference: "epoch", FirstDivergentOffset: 6, LeaderEpochA: 1, LeaderEpochB: 2, BetterLeader: "B",
+			Verdict: "divergent", Difference: "epoch", FirstDivergentOffset: 6, LeaderEpochA: 1, LeaderEpochB: 2,
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -199,6 +199,8 @@ func describeHint(hint segment.Hint, entry string) string {
 	switch {
 	case hint.Wrong != nil:
 		return fmt.Sprintf("not used: %v", hint.Wrong)
+	case hint.NearDamage:
+		return fmt.Sprintf("not used: bad bytes lie at or shortly before entry %d, %s", hint.Slot+1, entry)
 	case hint.Slot < 0:
 		return "no entry is low enough"
 	}

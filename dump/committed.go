@@ -3,6 +3,7 @@ package dump
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"iter"
 	"math"
 	"slices"
@@ -64,11 +65,14 @@ func (r *committedReader) covers(f *file) bool {
 
 func (r *committedReader) readCheckpoints() {
 	var err error
-	if r.start, err = r.folder.logStart(); err != nil {
+	if r.start, err = r.folder.logStart(); err == nil && r.folder.served() {
+		_, err = r.folder.Dir.Checkpoint(logdir.LogStartFile) // a malformed one may have lost the line
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		r.err = fmt.Errorf("%s: %w; records below the log start may be shown", r.folder.Dir.File(logdir.LogStartFile), err)
 	}
 	// After a crash the checkpoint is seconds old, and the high watermark is unknown.
-	if mark, found, _ := r.folder.offsetIn(r.folder.state.highWatermarks); found && r.folder.state.clean() {
+	if mark := r.folder.checkpointed(logdir.HighWatermarkFile); mark >= 0 && r.folder.state.clean() {
 		r.end = max(mark, r.start)
 	}
 }
@@ -182,19 +186,17 @@ func (r *committedReader) eachEventIn(f *file, from int64, reached *int64, visit
 	defer log.close()
 	s, _ := log.seek(from, 0)
 	defer s.Close()
-	damage := segment.Good
+	var damage segment.Stretch
 	for s.Next() {
 		if !s.Readable() {
-			if s.Cause != segment.Duplicate {
-				damage = s.Cause
-			}
+			damage.Add(&s.Span)
 			continue
 		}
-		if damage != segment.Good && !r.eachLostAbort(f, damage, max(*reached, from), s.Batch.BaseOffset(), visit) {
+		b := s.Batch
+		if damage.Spans > 0 && !r.eachLostAbort(log, damage, max(*reached, from), b.BaseOffset(), visit) {
 			return false, nil
 		}
-		b := s.Batch
-		*reached, damage = b.LastOffset()+1, segment.Good
+		*reached, damage = b.LastOffset()+1, segment.Stretch{}
 		if !b.Transactional() || b.BaseOffset() < from {
 			continue
 		}
@@ -206,19 +208,21 @@ func (r *committedReader) eachEventIn(f *file, from int64, reached *int64, visit
 	if s.Err() != nil {
 		return true, fmt.Errorf("%s: %w", f.path, s.Err())
 	}
-	return damage == segment.Good || r.eachLostAbort(f, damage, max(*reached, from), f.next, visit), nil
+	return r.eachLostAbort(log, damage, max(*reached, from), f.next, visit), nil
 }
 
 // eachLostAbort is the one use of .txnindex: for the markers that bad bytes may have held.
-func (r *committedReader) eachLostAbort(f *file, damage segment.Cause, from, to int64, visit func(txnEvent) bool) bool {
-	if from >= to {
+func (r *committedReader) eachLostAbort(log *openLog, damage segment.Stretch, from, to int64, visit func(txnEvent) bool) bool {
+	if from >= to || damage.Only(segment.Duplicate) {
 		return true
 	}
 	if r.doubt == nil {
 		message := fmt.Sprintf("invalid bytes in place of %s may hide the end of a transaction", text.Offsets(from, to-1))
-		r.doubtIn, r.doubt = f, &finding{Code: damage.Code(), Severity: severityWarning, Message: message}
+		cause, err := damage.Cause(log.Segment)
+		r.err = errors.Join(r.err, err)
+		r.doubtIn, r.doubt = log.file, &finding{Code: cause.Code(), Severity: severityWarning, Message: message}
 	}
-	content, err := r.fsys.Open(f.sibling(logdir.TxnIndex))
+	content, err := r.fsys.Open(log.sibling(logdir.TxnIndex))
 	if err != nil {
 		return true
 	}

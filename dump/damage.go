@@ -48,12 +48,19 @@ func (s badSpan) end() int64 { return s.position + s.length }
 // isBatch reports a span whose stored length leads to its end.
 func (s badSpan) isBatch() bool { return s.cause <= segment.Duplicate && s.cause != segment.BadLength }
 
-func (l *logDump) findingFor(s badSpan, nextGood int64, severity string) finding {
-	f := finding{Code: s.cause.Code(), Severity: severity, Position: &s.position, Length: s.length}
-	f.Message = fmt.Sprintf("%d invalid bytes at position %d: %s", s.length, s.position, s.cause)
-	if l.lastGood != noOffset {
-		f.LastGoodOffset = new(l.lastGood)
-		f.Message += fmt.Sprintf(", after offset %d", l.lastGood)
+func (l *logDump) extendStretch(span *segment.Span) {
+	if l.stretch.Spans == 0 {
+		l.before = l.lastGood
+	}
+	l.stretch.Add(span)
+}
+
+func (l *logDump) findingFor(s segment.Stretch, cause segment.Cause, nextGood int64) finding {
+	f := finding{Code: cause.Code(), Severity: severityError, Position: &s.Position, Length: s.Length}
+	f.Message = fmt.Sprintf("%d invalid bytes at position %d: %s", s.Length, s.Position, cause)
+	if l.before != noOffset {
+		f.LastGoodOffset = new(l.before)
+		f.Message += fmt.Sprintf(", after offset %d", l.before)
 	}
 	if nextGood != noOffset {
 		f.NextGoodOffset = &nextGood
@@ -62,24 +69,32 @@ func (l *logDump) findingFor(s badSpan, nextGood int64, severity string) finding
 	return f
 }
 
-// printDamage reports the bad spans since the last good batch, and prints the batches among them.
+// printDamage reports the stretch that has ended, and prints the unreadable batches in it.
 func (l *logDump) printDamage(nextGood int64) error {
-	spans := l.bad
-	l.bad = l.bad[:0]
-	if len(spans) == 0 || l.filter != nil && nextGood != noOffset && nextGood <= l.filter.fromOffset {
+	stretch, spans := l.stretch, l.bad
+	l.stretch, l.bad = segment.Stretch{}, l.bad[:0]
+	if stretch.Spans == 0 || l.filter != nil && nextGood != noOffset && nextGood <= l.filter.fromOffset {
 		return nil
 	}
-	severity := severityError
-	if spans[len(spans)-1].end() == l.log.Size && !l.log.closed() && !l.log.stoppedCleanly() {
+	cause, err := stretch.Cause(l.log.Segment)
+	if err != nil {
+		return atByte(l.log.path, stretch.Position, err)
+	}
+	if cause == segment.BadEpoch {
+		l.out.report(l.findingFor(stretch, cause, l.lastGood+1))
+		return nil
+	}
+	f := l.findingFor(stretch, cause, nextGood)
+	if stretch.End() == l.log.Size && !l.log.closed() && !l.log.stoppedCleanly() {
 		if l.unwritten(spans) {
 			return l.printUnwritten(spans)
 		}
-		if spans[0].cause == segment.Torn {
-			severity = severityWarning
+		if cause == segment.Torn {
+			f.Severity = severityWarning
 		}
 	}
+	l.out.report(f)
 	for _, s := range spans {
-		l.out.report(l.findingFor(s, nextGood, severity))
 		if l.Format != Text && l.filter == nil && s.isBatch() {
 			if _, err := l.printSuspect(s.position, s.end(), s.cause); err != nil {
 				return err

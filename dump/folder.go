@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"path/filepath"
 	"slices"
 	"sync"
 
 	"kafsck/format/kraft"
 	"kafsck/format/logdir"
 	"kafsck/format/segment"
-	"kafsck/format/state"
 )
 
 // folder is a partition's folder, as it was listed.
@@ -24,39 +22,15 @@ type folder struct {
 
 // dirState reads each fact about a log directory when it is first needed.
 type dirState struct {
-	clean, running                                    func() bool
-	logStarts, highWatermarks, recoveryPoint, cleaned func() (checkpointed, error)
-	metadata                                          func() (*kraft.View, error)
+	logdir.Finder
+	clean, running func() bool
+	metadata       func() (*kraft.View, error)
 }
-
-type checkpointKey struct {
-	topic  string
-	number int32
-}
-
-type checkpointed map[checkpointKey]int64
 
 func newDirState(d *logdir.Dir) *dirState {
-	checkpoint := func(name string) func() (checkpointed, error) {
-		return sync.OnceValues(func() (checkpointed, error) {
-			content, err := d.Checkpoint(name)
-			offsets := checkpointed{}
-			for _, entry := range content.Entries {
-				offsets[checkpointKey{entry.Topic, entry.Partition}] = entry.Offset
-			}
-			if errors.Is(err, fs.ErrNotExist) {
-				err = nil
-			}
-			return offsets, err
-		})
-	}
 	return &dirState{
 		clean: sync.OnceValue(d.CleanShutdown), running: sync.OnceValue(d.Running),
-		logStarts:      checkpoint(logdir.LogStartFile),
-		highWatermarks: checkpoint(logdir.HighWatermarkFile),
-		recoveryPoint:  checkpoint(logdir.RecoveryPointFile),
-		cleaned:        checkpoint(logdir.CleanerFile),
-		metadata:       sync.OnceValues(func() (*kraft.View, error) { return kraft.Load(d.Metadata()) }),
+		metadata: sync.OnceValues(func() (*kraft.View, error) { return kraft.Load(d.Metadata()) }),
 	}
 }
 
@@ -107,23 +81,33 @@ func (f *folder) swaps() (paths []string) {
 	return paths
 }
 
-// offsetIn looks the partition up in a checkpoint.
-func (f *folder) offsetIn(checkpoint func() (checkpointed, error)) (offset int64, found bool, err error) {
-	if !f.served() {
-		return 0, false, nil
+// checkpointed is -1 where the checkpoint does not say, or cannot be read.
+func (f *folder) checkpointed(name string) int64 {
+	offset, _ := f.state.Checkpointed(f.Partition, name)
+	return offset
+}
+
+// firstGoodFrom is the first offset in a good batch from a segment's base on, or noOffset.
+func (f *folder) firstGoodFrom(base int64) int64 {
+	search, err := f.state.Open(f.Partition)
+	if err != nil {
+		return noOffset
 	}
-	offsets, err := checkpoint()
-	offset, found = offsets[checkpointKey{f.Topic, f.Number}]
-	return offset, found, err
+	defer search.Close()
+	found, err := search.Offset(base)
+	if err != nil {
+		return noOffset
+	}
+	return max(found.BaseOffset, found.NextGoodOffset)
 }
 
 // logStart is the first segment's base, unless the checkpoint is higher.
 func (f *folder) logStart() (int64, error) {
-	start, _, err := f.offsetIn(f.state.logStarts)
+	start, err := f.state.Checkpointed(f.Partition, logdir.LogStartFile)
 	if len(f.listing.Segments) > 0 {
 		start = max(start, f.listing.Segments[0].Base)
 	}
-	return start, err
+	return max(start, 0), err
 }
 
 type partitionFacts struct {
@@ -135,13 +119,11 @@ type partitionFacts struct {
 
 // describe leaves out what is missing or damaged: judging those files is verify's job.
 func (f *folder) describe() (facts partitionFacts) {
-	if data, err := logdir.ReadFile(f.Dir.FS, filepath.Join(f.Path, logdir.TopicIDFile)); err == nil {
-		facts.TopicID, _ = state.ParsePartitionMetadata(data)
-	}
+	facts.TopicID, _ = f.TopicID()
 	if start, err := f.logStart(); err == nil {
 		facts.LogStartOffset = &start
 	}
-	if mark, found, _ := f.offsetIn(f.state.highWatermarks); found {
+	if mark := f.checkpointed(logdir.HighWatermarkFile); mark >= 0 {
 		facts.HighWatermark = &mark
 	}
 	if f.whole {
@@ -152,7 +134,7 @@ func (f *folder) describe() (facts partitionFacts) {
 
 // compacted is also true where the cleaner has been at work, whatever the policy is now.
 func (f *folder) compacted(topicID string) *bool {
-	if cleaned, _, _ := f.offsetIn(f.state.cleaned); cleaned > 0 || f.Topic == logdir.MetadataTopic {
+	if cleaned := f.checkpointed(logdir.CleanerFile); cleaned > 0 || f.Topic == logdir.MetadataTopic {
 		return new(cleaned > 0)
 	}
 	view, _ := f.state.metadata()

@@ -168,7 +168,7 @@ func replayBestReplica(replicas []*logdir.Partition, limit int64) *offsetsReplay
 func longestReplicas(replicas []*logdir.Partition) (longest []*logdir.Partition, err error) {
 	var best []int64
 	for _, p := range replicas {
-		end, endErr := groupLogEnd(p)
+		end, endErr := logEnd(p)
 		err = errors.Join(err, endErr)
 		rank := []int64{0, end}
 		if p.Suffix == "" && end > 0 {

@@ -2,12 +2,8 @@ package dump
 
 import (
 	"errors"
-	"fmt"
-	"math"
-	"path/filepath"
 
 	"kafsck/format/logdir"
-	"kafsck/format/state"
 )
 
 // laggedReplica is a replica of a partition that some group has committed for.
@@ -32,9 +28,10 @@ func (g *Groups) addLogEnds(dirs []*logdir.Dir) (err error) {
 			if !wanted || p.Suffix != "" {
 				continue
 			}
-			end, endErr := groupLogEnd(p)
+			end, endErr := logEnd(p)
 			if err = errors.Join(err, endErr); endErr == nil {
-				replicas[name{p.Topic, p.Number}] = append(known, laggedReplica{end, laggedTopicID(p)})
+				id, _ := p.TopicID() // unknown, if it cannot be read
+				replicas[name{p.Topic, p.Number}] = append(known, laggedReplica{end, id})
 			}
 		}
 	}
@@ -50,36 +47,13 @@ func (g *Groups) addLogEnds(dirs []*logdir.Dir) (err error) {
 	return err
 }
 
-func laggedTopicID(p *logdir.Partition) string {
-	data, err := logdir.ReadFile(p.Dir.FS, filepath.Join(p.Path, logdir.TopicIDFile))
-	if err != nil {
-		return ""
-	}
-	id, _ := state.ParsePartitionMetadata(data) // whether it is sound is for verify to say
-	return id
-}
-
-// groupLogEnd returns the offset after a partition's last good batch.
-func groupLogEnd(p *logdir.Partition) (int64, error) {
-	listing, err := p.List()
-	if err != nil || len(listing.Segments) == 0 {
-		return 0, err
-	}
-	active, err := p.Open(listing.Segments[len(listing.Segments)-1], logdir.OffsetIndex)
+// logEnd returns the offset after a partition's last good batch.
+func logEnd(p *logdir.Partition) (int64, error) {
+	search, err := new(logdir.Finder).Open(p)
 	if err != nil {
 		return 0, err
 	}
-	defer active.Close()
-	s, _ := active.ScanFrom(math.MaxInt64, active.Offsets)
-	defer s.Close()
-	end := active.Base
-	for s.Next() {
-		if s.Readable() {
-			end = s.Batch.LastOffset() + 1
-		}
-	}
-	if s.Err() != nil {
-		return 0, fmt.Errorf("%s: %w", active.Path, s.Err())
-	}
-	return end, nil
+	defer search.Close()
+	_, end, err := search.Range()
+	return end, err
 }

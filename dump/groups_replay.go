@@ -105,9 +105,13 @@ func (r *offsetsReplay) replaySegment(which logdir.Segment) (failed error) {
 	defer file.Close()
 	s := file.Scan()
 	defer s.Close()
+	var bad segment.Stretch
 	for s.Next() {
-		if s.Cause != segment.Good && !r.isUnwrittenTail(file, &s.Span) {
-			r.noteDamage(file.Path, s.Position, fmt.Sprintf("%d bad bytes (%v)", s.Length, s.Cause))
+		if bad.Spans > 0 && !bad.Adjoins(&s.Span) {
+			failed, bad = cmp.Or(failed, r.noteStretch(file, bad)), segment.Stretch{}
+		}
+		if s.Cause != segment.Good {
+			bad.Add(&s.Span)
 		}
 		if !s.Readable() || s.Batch.LastOffset() < r.next {
 			continue
@@ -119,13 +123,23 @@ func (r *offsetsReplay) replaySegment(which logdir.Segment) (failed error) {
 	if s.Err() != nil {
 		return fmt.Errorf("%s: %w", file.Path, s.Err())
 	}
+	if bad.Spans > 0 {
+		return cmp.Or(failed, r.noteStretch(file, bad))
+	}
 	return failed
 }
 
-// isUnwrittenTail reports preallocated space, or the batch that a running broker is writing.
-func (r *offsetsReplay) isUnwrittenTail(file *logdir.OpenSegment, span *segment.Span) bool {
-	return file.NextBase == 0 && span.End() == file.Size &&
-		(span.Cause == segment.Zeros || span.Cause == segment.Torn && r.partition.Dir.Running())
+// noteStretch passes over preallocated space, and the batch that a running broker is writing.
+func (r *offsetsReplay) noteStretch(file *logdir.OpenSegment, bad segment.Stretch) error {
+	cause, err := bad.Cause(file.Segment)
+	if err != nil {
+		return fmt.Errorf("%s: %w", file.Path, err)
+	}
+	tail := file.NextBase == 0 && bad.End() == file.Size
+	if unwritten := tail && (bad.Only(segment.Zeros) || cause == segment.Torn && r.partition.Dir.Running()); !unwritten {
+		r.noteDamage(file.Path, bad.Position, fmt.Sprintf("%d invalid bytes (%v)", bad.Length, cause))
+	}
+	return nil
 }
 
 // replayBatch returns an error only where the batch could not be read, as opposed to being damaged.

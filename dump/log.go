@@ -35,8 +35,8 @@ func openLogOf(fsys logdir.FS, f *file) (*openLog, error) {
 		return nil, err
 	}
 	s := segment.Segment{Log: content, Size: content.Info().Size(), Base: f.base, NextBase: f.next}
-	if !f.closed() && f.stoppedCleanly() {
-		s.End, _, _ = f.folder.offsetIn(f.folder.state.recoveryPoint)
+	if !f.closed() && f.segment {
+		s.End, _ = f.folder.state.Acknowledged(f.folder.Partition, f.folder.listing)
 	}
 	return &openLog{Segment: s, file: f, fsys: fsys, opened: []logdir.File{content}}, nil
 }
@@ -81,7 +81,11 @@ type logDump struct {
 	log    *openLog
 	filter *filter // nil without a search
 	end    int64   // of what may be printed
-	bad    []badSpan
+	epochs logdir.EpochCheck
+	// The damage that has not been reported yet, whole and span by span, and the offset before it.
+	stretch segment.Stretch
+	bad     []badSpan
+	before  int64
 }
 
 func (d *dumper) dumpLog(f *file) error {
@@ -98,6 +102,11 @@ func (d *dumper) dumpLog(f *file) error {
 	d.out.printer().Heading()
 
 	l := &logDump{dumper: d, log: log, filter: d.filterFor(f), end: log.Size}
+	var partition *logdir.Partition
+	if f.segment {
+		partition = f.folder.Partition
+	}
+	l.epochs = partition.CheckEpochs(log.Segment)
 	if d.MaxBytes != nil && *d.MaxBytes < log.Size {
 		l.end, d.filtered = *d.MaxBytes, true
 	}
@@ -126,29 +135,46 @@ func (l *logDump) scan() error {
 	if err := scanner.Err(); err != nil {
 		return fmt.Errorf("%s: %w", l.log.path, err)
 	}
-	return l.printDamage(noOffset)
+	nextGood := int64(noOffset)
+	if l.stretch.Spans > 0 && l.stretch.End() == l.log.Size && l.log.next != 0 && !l.stretch.Only(segment.BadEpoch) {
+		nextGood = l.log.folder.firstGoodFrom(l.log.next)
+	}
+	return l.printDamage(nextGood)
 }
 
 func (l *logDump) take(s *segment.Scanner) error {
+	l.epochs.Judge(&s.Span)
+	if l.stretch.Spans > 0 && (!l.stretch.Adjoins(&s.Span) || len(l.bad) == maxBadSpans) {
+		if err := l.printDamage(l.firstOffset(s)); err != nil {
+			return err
+		}
+	}
 	if !s.Readable() {
 		if span := (badSpan{s.Position, s.Length, s.Cause}); !span.isBatch() || span.end() <= l.end {
 			l.bad = append(l.bad, span)
+			l.extendStretch(&s.Span)
 		}
-		if len(l.bad) < maxBadSpans {
-			return nil
-		}
-		return l.printDamage(noOffset)
-	}
-	if len(l.bad) > 0 {
-		if err := l.printDamage(s.Batch.BaseOffset()); err != nil {
-			return err
-		}
+		return nil
 	}
 	if s.End() <= l.end && (l.filter == nil || l.filter.mayMatch(s.Batch)) {
 		l.print(&s.Span)
 	}
 	l.lastGood = s.Batch.LastOffset()
 	return nil
+}
+
+// firstOffset is noOffset for bad bytes.
+func (l *logDump) firstOffset(s *segment.Scanner) int64 {
+	if !s.Readable() {
+		return noOffset
+	}
+	if s.Batch.Wrapper() {
+		if whole, err := s.Whole(l.MaxBatchBytes); err == nil {
+			l.out.settled() // no lane may hold the decoders' shared buffer
+			return (&batch.Decoder{Limit: l.MaxBatchBytes}).FirstOffset(whole)
+		}
+	}
+	return s.Batch.BaseOffset()
 }
 
 func (l *logDump) print(s *segment.Span) {
@@ -165,7 +191,7 @@ func (l *logDump) print(s *segment.Span) {
 		return
 	}
 	if s.Cause != segment.Good {
-		l.out.report(l.findingFor(badSpan{s.Position, s.Length, s.Cause}, noOffset, severityError))
+		l.extendStretch(s)
 	}
 	l.out.settled().printBatch(render.Batch{Batch: b, Position: s.Position, Intact: true, Damage: s.Cause.Code()}, err == nil)
 	if err != nil {

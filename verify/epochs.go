@@ -79,7 +79,7 @@ func (p *partition) checkEpochs() {
 	for _, s := range p.segments {
 		runs = append(runs, s.epochs...)
 		for _, bad := range s.stretches {
-			if bad.only(segment.BadEpoch) && bad.RightEpoch < 0 && bad.spans == 1 {
+			if bad.only(segment.BadEpoch) && bad.RightEpoch < 0 && bad.all.Spans == 1 {
 				bad.RightEpoch = p.epochs.at(bad.header.BaseOffset())
 			}
 		}

@@ -33,7 +33,7 @@ func (p *partition) readEnds(s *scanned, open *logdir.OpenSegment) bool {
 			ends.newest = placeOf(&tail.Span)
 		}
 	}
-	sound := hint.Wrong == nil && tail.Err() == nil && tail.Cause == segment.Good && offsets.Err() == nil
+	sound := hint.Wrong == nil && !hint.NearDamage && tail.Err() == nil && tail.Cause == segment.Good && offsets.Err() == nil
 	if n := offsets.Len(); n > 0 {
 		sound = sound && offsets.At(n-1).Offset <= ends.lastOffset
 	}

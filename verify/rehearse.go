@@ -1,11 +1,9 @@
 package verify
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"math"
-	"slices"
 
 	"kafsck/format/batch"
 	"kafsck/format/index"
@@ -31,7 +29,12 @@ func (p *partition) rehearseStart(s *scanned, open *logdir.OpenSegment) error {
 	s.start = startup{stopsAt: -1, end: -1}
 	walker := &walker{log: open.Log, size: open.Size}
 	for _, bad := range s.stretches {
-		walker.classify(bad)
+		var err error
+		if bad.cause, err = bad.all.Cause(open.Segment); err != nil {
+			return err
+		}
+		bad.overruns = walker.read(bad.Position).Size() > open.Size-bad.Position
+		bad.trips = walker.walk(bad.Position, bad.end(), func(batch.Batch) {})
 	}
 	if s.isActive() && p.clean && open.Offsets != nil && (s.offsets.fault != nil || len(s.stretches) > 0) {
 		if s.start.findEnd(walker, s.Base, open.Offsets); s.start.end <= s.lastOffset {
@@ -150,24 +153,4 @@ func (w *walker) walk(position, until int64, visit func(batch.Batch)) (throws bo
 		position += b.Size()
 	}
 	return false
-}
-
-// classify looks for the marks of blocks that were zeroed or never written.
-func (w *walker) classify(bad *stretch) {
-	const zeroRun = 16
-	zeros := func(at int64) bool {
-		return at >= bad.Position && !slices.ContainsFunc(w.read(at)[:zeroRun], func(b byte) bool { return b != 0 })
-	}
-	at := bad.Position
-	bad.overruns = w.read(at).Size() > w.size-at
-	bad.trips = w.walk(at, bad.end(), func(b batch.Batch) { at += b.Size() })
-	bad.zeroed = bad.causes&(1<<segment.Zeros) != 0 || at < bad.end() && zeros(at)
-	if bad.end() != w.size || bad.header == nil || !bad.only(segment.BadCRC, segment.Torn, segment.Zeros) {
-		return
-	}
-	// One batch that turns to zeros before its end, with only zeros after it.
-	batchEnd := bad.Position + bad.header.Size()
-	followers := bad.spans - 1
-	bad.unwritten = batchEnd <= w.size && (followers == 0 || followers == 1 && zeros(batchEnd)) &&
-		bytes.Equal(w.read(batchEnd - zeroRun/2)[:zeroRun/2], make([]byte, zeroRun/2))
 }

@@ -17,26 +17,20 @@ const maxStretches = 1000
 // stretch is all the bad spans between two good batches.
 type stretch struct {
 	BadBytes
-	causes  uint16 // a bit for each segment.Cause
-	spans   int
+	all     segment.Stretch
 	header  batch.Batch // of the first span, as stored, if it has one
 	mended  batch.Batch
 	merged  bool // good batches lie inside it
 	finding *Finding
 
 	// Set by rehearseStart.
-	zeroed, trips, overruns, unwritten bool
+	cause           segment.Cause
+	trips, overruns bool
 }
 
 func (s *stretch) end() int64 { return s.Position + s.Length }
 
-func (s *stretch) only(causes ...segment.Cause) bool {
-	rest := s.causes
-	for _, cause := range causes {
-		rest &^= 1 << cause
-	}
-	return rest == 0
-}
+func (s *stretch) only(causes ...segment.Cause) bool { return s.all.Only(causes...) }
 
 func (r *reader) badSpan(span *segment.Span) {
 	readable := span.Readable()
@@ -47,7 +41,7 @@ func (r *reader) badSpan(span *segment.Span) {
 	if n := len(r.stretches); n > 0 {
 		last = r.stretches[n-1]
 	}
-	adjoins := last != nil && last.end() == span.Position && last.only(segment.BadEpoch) == readable
+	adjoins := last != nil && last.all.Adjoins(span)
 	if adjoins || len(r.stretches) >= maxStretches {
 		last.merged = last.merged || !adjoins
 	} else {
@@ -55,8 +49,7 @@ func (r *reader) badSpan(span *segment.Span) {
 		r.stretches = append(r.stretches, last)
 	}
 	last.Length, last.NextGoodOffset, last.NextGoodTimestamp = span.End()-last.Position, -1, -1
-	last.causes |= 1 << span.Cause
-	last.spans++
+	last.all.Add(span)
 	if readable {
 		last.NextGoodOffset = span.Batch.LastOffset() + 1
 	}
@@ -75,25 +68,7 @@ func (r *reader) newStretch(span *segment.Span) *stretch {
 	return s
 }
 
-var causeCodes = map[segment.Cause]Code{
-	segment.BadEpoch: BadEpoch, segment.BadCRC: BadCRC, segment.BadLength: BadLength, segment.BadMagic: BadMagic,
-	segment.BadOffset: BadOffset, segment.Duplicate: DuplicateBatch, segment.Torn: TornBatch, segment.Zeros: Zeros,
-}
-
-func (s *stretch) code() Code {
-	for cause, code := range causeCodes {
-		if s.only(cause) && (cause != segment.BadCRC || !s.unwritten) {
-			return code
-		}
-	}
-	switch {
-	case s.unwritten:
-		return TornBatch
-	case s.zeroed:
-		return Zeros
-	}
-	return Garbage
-}
+func (s *stretch) code() Code { return Code(s.cause.Code()) }
 
 func (p *partition) reportStretches(s *scanned) {
 	for _, bad := range s.stretches {
@@ -180,8 +155,8 @@ func (s *stretch) describe(in *scanned) string {
 }
 
 func (s *stretch) what(in *scanned) string {
-	batches := text.Count(s.spans, "batch")
-	single := s.spans == 1 && s.header != nil
+	batches := text.Count(s.all.Spans, "batch")
+	single := s.all.Spans == 1 && s.header != nil
 	switch code := s.code(); {
 	case code == BadCRC:
 		return "the CRC fails in " + batches

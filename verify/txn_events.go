@@ -114,5 +114,5 @@ func (t transaction) continuedBy(later transaction) transaction {
 }
 
 func (s *stretch) mayHideMarker() bool {
-	return s.losesBatches() && (s.spans > 1 || !s.only(segment.BadCRC) || s.header.MayBeMarker())
+	return s.losesBatches() && (s.all.Spans > 1 || !s.only(segment.BadCRC) || s.header.MayBeMarker())
 }

@@ -58,6 +58,23 @@ func (f *Finder) Checkpointed(p *Partition, name string) (int64, error) {
 	return -1, file.err
 }
 
+// Acknowledged is the highest log end that the checkpoints or the last producer
+// snapshot name, for the active segment's End. It is 0 beside a running broker.
+func (f *Finder) Acknowledged(p *Partition, l *Listing) (int64, error) {
+	if p.Dir.Running() {
+		return 0, nil
+	}
+	recovered, recoveredErr := f.Checkpointed(p, RecoveryPointFile)
+	mark, markErr := f.Checkpointed(p, HighWatermarkFile)
+	end := max(recovered, mark, 0)
+	for _, name := range l.Files {
+		if name.Kind == Snapshot && name.Leftover == "" {
+			end = max(end, name.Offset)
+		}
+	}
+	return end, errors.Join(recoveredErr, markErr)
+}
+
 func (f *Finder) readCheckpoint(d *Dir, name string) checkpointed {
 	checkpoint, err := d.Checkpoint(name)
 	if _, malformed := errors.AsType[*state.Error](err); malformed {

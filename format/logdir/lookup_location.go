@@ -58,6 +58,23 @@ func spanLocation(status Status, v *visited, c *segment.Cursor) Location {
 	return l
 }
 
+// widen turns the one bad span of an answer into its whole stretch.
+func (s *Search) widen(l *Location, segment int) error {
+	v, err := s.visit(segment)
+	if err != nil {
+		return err
+	}
+	stretch, err := v.seeker.StretchAt(l.Position)
+	if err == nil && stretch.Spans > 0 {
+		l.Position, l.Length = stretch.Position, stretch.Length
+		l.Cause, err = stretch.Cause(v.seeker.Segment)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", l.Path, err)
+	}
+	return nil
+}
+
 // batchLocation describes the readable batch under a cursor.
 func (s *Search) batchLocation(v *visited, c *segment.Cursor) (l Location, err error) {
 	l = spanLocation(Found, v, c)

@@ -32,10 +32,9 @@ type offsetScan struct {
 	lastGood int64
 	damage   *Location // bad bytes since lastGood
 	// reach is how many offsets after lastGood the damage can account for.
-	reach       int64
-	damageUntil int64     // the first offset that damage itself cannot have held
-	next        *Location // the first good batch that reaches the offset
-	end         Location  // where the data that was passed ends
+	reach int64
+	next  *Location // the first good batch that reaches the offset
+	end   Location  // where the data that was passed ends
 }
 
 func (s *Search) scanToOffset(floor int, offset int64) (Location, error) {
@@ -57,8 +56,8 @@ func (s *Search) scanToOffset(floor int, offset int64) (Location, error) {
 		steps = append(steps, step)
 	}
 	l := scan.answer()
-	if l.Steps = steps; l.Status == Damaged && l.LastGoodOffset < s.segments[floor].Base {
-		if err := s.findLastGood(&l, floor); err != nil {
+	if l.Steps = steps; l.Status == Damaged {
+		if err := s.complete(&l, floor); err != nil {
 			return l, err
 		}
 	}
@@ -76,7 +75,7 @@ func (o *offsetScan) remember(l Location, floor Segment) {
 	case l.Status == Found:
 		recent.from, recent.to = max(l.BaseOffset, floor.Base), l.Batch.LastOffset()+1
 	case l.Status == Damaged && l.NextGoodOffset >= 0:
-		recent.to = min(l.NextGoodOffset, o.damageUntil)
+		recent.to = l.NextGoodOffset
 	}
 	if floor.NextBase != 0 {
 		recent.to = min(recent.to, floor.NextBase)
@@ -93,13 +92,11 @@ func (o *offsetScan) span(v *visited, c *segment.Cursor) (more bool, err error) 
 	case c.Readable():
 		o.lastGood, o.damage, o.reach, o.end.Position = c.Batch.LastOffset(), nil, 0, c.End()
 	case v.Base <= o.offset && o.loses(v, c, o.lastGood):
-		// Of several bad batches in a row, the widths tell which had the offset.
-		width := offsetsIn(v, c, o.lastGood)
-		if o.damage == nil || o.offset-o.lastGood > o.reach {
+		if o.damage == nil {
 			damage := spanLocation(Damaged, v, c)
-			o.damage, damage.LastGoodOffset, o.damageUntil = &damage, o.lastGood, o.lastGood+1+o.reach+width
+			o.damage, damage.LastGoodOffset = &damage, o.lastGood
 		}
-		o.reach += width
+		o.reach += offsetsIn(v, c, o.lastGood)
 	}
 	return true, nil
 }
@@ -136,8 +133,12 @@ func (o *offsetScan) answer() Location {
 	return newLocation(OutOfRange)
 }
 
-// findLastGood looks in earlier segments, for damage that begins its own.
-func (s *Search) findLastGood(l *Location, segment int) error {
+// complete gives bad bytes their whole extent, and looks in earlier segments
+// for the last good offset where they begin their own.
+func (s *Search) complete(l *Location, segment int) error {
+	if err := s.widen(l, segment); err != nil || l.LastGoodOffset >= s.segments[segment].Base {
+		return err
+	}
 	l.LastGoodOffset = -1
 	for i := segment - 1; i >= 0 && l.LastGoodOffset < 0; i-- {
 		ends, err := s.ends(i)
@@ -187,8 +188,5 @@ func (s *Search) findNeighbours(l *Location, segment int, lastGood int64) error 
 		return err
 	}
 	l.LastGoodOffset, l.NextGoodOffset = lastGood, max(after.NextGoodOffset, after.BaseOffset)
-	if lastGood < s.segments[segment].Base {
-		return s.findLastGood(l, segment)
-	}
-	return nil
+	return s.complete(l, segment)
 }

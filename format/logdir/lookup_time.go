@@ -60,6 +60,8 @@ func (s *Search) timeIn(i int, timestamp int64) (Location, Step, error) {
 		s.distrust(v, TimeIndex, v.absence())
 	}
 	switch {
+	case scan.answer.Status == Damaged:
+		err = s.complete(&scan.answer, i)
 	case scan.answer.Status != OutOfRange:
 	case scan.damage != nil && (v.NextBase == 0 || scan.mayHide(v.NextBase)):
 		scan.answer = *scan.damage
@@ -68,9 +70,6 @@ func (s *Search) timeIn(i int, timestamp int64) (Location, Step, error) {
 		v.maxTime = min(c.MaxTimestamp, timestamp-1)
 	default:
 		v.maxTime = timestamp - 1
-	}
-	if err == nil && scan.answer.Status == Damaged && scan.lastGood < v.Base {
-		err = s.findLastGood(&scan.answer, i)
 	}
 	return scan.answer, step, err
 }

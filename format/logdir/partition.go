@@ -9,6 +9,7 @@ import (
 
 	"kafsck/format/index"
 	"kafsck/format/segment"
+	"kafsck/format/state"
 )
 
 // Partition is a partition's folder.
@@ -32,6 +33,16 @@ func (p *Partition) Selects(base int64) bool { return p.Only == nil || slices.Co
 
 // File is the path of a numbered file.
 func (p *Partition) File(name Name) string { return filepath.Join(p.Path, name.String()) }
+
+// TopicID is "" where partition.metadata is missing or malformed.
+func (p *Partition) TopicID() (string, error) {
+	data, err := ReadFile(p.Dir.FS, filepath.Join(p.Path, TopicIDFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	id, _ := state.ParsePartitionMetadata(data) // whether it is sound is for verify to say
+	return id, err
+}
 
 // Listing is what a partition's folder held at one moment.
 type Listing struct {

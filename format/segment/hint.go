@@ -2,6 +2,7 @@ package segment
 
 import (
 	"fmt"
+	"math"
 
 	"kafsck/format/batch"
 	"kafsck/format/index"
@@ -35,6 +36,20 @@ func (k *Seeker) check(s *Scanner, slot int, entry index.Entry) (start, error) {
 	}
 	k.checked[entry] = start{p, s.epochBefore(p)}
 	return k.checked[entry], nil
+}
+
+// damageExplains reports an entry that failed its check only because it points
+// into bad bytes, or at its batch behind some. The scan leaves marks, so the seek does not repeat it.
+func (k *Seeker) damageExplains(entry index.Entry) bool {
+	c := k.fromMark(func(m mark) bool { return m.position > entry.Position })
+	defer c.Close()
+	for c.Next() {
+		if c.End() > entry.Position {
+			atBatch := c.Readable() && c.Position == entry.Position && (c.Batch.BaseOffset() <= entry.Offset || c.Batch.Wrapper())
+			return !c.Readable() || atBatch && c.MaxTimestamp == math.MaxInt64
+		}
+	}
+	return false
 }
 
 // misplaced reports an entry that cannot be right, whatever the log holds.

@@ -19,6 +19,8 @@ type Hint struct {
 	Entry index.Entry
 	// Wrong says why the index could not be trusted, if it could not.
 	Wrong error
+	// NearDamage is set where the entry may be right, but bad bytes at or before its batch keep it from use.
+	NearDamage bool
 }
 
 var noHint = Hint{Slot: -1}
@@ -149,7 +151,9 @@ func (k *Seeker) fromEntry(floor int, early func(piece) bool, late func(mark) bo
 		entry := k.Offsets.At(slot)
 		at, wrong := k.check(c.Scanner, slot, entry)
 		if wrong != nil {
-			hint = Hint{slot, entry, wrong}
+			if hint = (Hint{Slot: slot, Entry: entry, Wrong: wrong}); k.misplaced(slot) == nil && k.damageExplains(entry) {
+				hint.Wrong, hint.NearDamage = nil, true
+			}
 			break
 		}
 		// Followers name a later batch's offset, but so it looks when this
@@ -199,7 +203,7 @@ func (k *Seeker) Written() int64 {
 	c := k.FromOffset(math.MaxInt64)
 	defer c.Close()
 	_, end := c.chain(c.Position, k.Size)
-	if c.ByOffset.Wrong != nil || len(trimZeros(c.peek(end, minRead))) > 0 || c.err != nil || ends.err != nil {
+	if c.ByOffset.Wrong != nil || c.ByOffset.NearDamage || len(trimZeros(c.peek(end, minRead))) > 0 || c.err != nil || ends.err != nil {
 		return k.Size // a read error is left for the scan to meet
 	}
 	return end

@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"path/filepath"
 
+	"kafsck/format/batch"
 	"kafsck/format/kraft"
 	"kafsck/format/logdir"
 	"kafsck/format/segment"
-	"kafsck/format/state"
 )
 
 // chunksAhead lets a later segment be read to its end, if it is a GiB of usual batches.
@@ -20,12 +18,13 @@ type folder struct {
 	*logdir.Partition
 	finder *logdir.Finder
 	jobs   int
+	end    int64 // where the log is known to have reached
 }
 
 // Folder is a partition on this machine, of which jobs segments are read at
 // once. The finder reads its directory's checkpoints.
 func Folder(p *logdir.Partition, finder *logdir.Finder, jobs int) Source {
-	return folder{p, finder, max(jobs, 1)}
+	return folder{Partition: p, finder: finder, jobs: max(jobs, 1)}
 }
 
 func (f folder) read(ctx context.Context, out *sender) error {
@@ -39,6 +38,9 @@ func (f folder) read(ctx context.Context, out *sender) error {
 	}
 	if len(listing.Segments) > 0 {
 		facts.StartOffset = max(facts.StartOffset, listing.Segments[0].Base)
+	}
+	if f.end, err = f.finder.Acknowledged(f.Partition, listing); err != nil {
+		return err
 	}
 	out.send(chunk{facts: facts})
 	for scan := range f.scanAhead(ctx, listing.Segments) {
@@ -56,36 +58,35 @@ func (f folder) describe() (*Replica, error) {
 	start, startErr := f.finder.Checkpointed(f.Partition, logdir.LogStartFile)
 	mark, markErr := f.finder.Checkpointed(f.Partition, logdir.HighWatermarkFile)
 	cleaned, cleanedErr := f.finder.Checkpointed(f.Partition, logdir.CleanerFile)
-	metadata, idErr := logdir.ReadFile(f.Dir.FS, filepath.Join(f.Path, logdir.TopicIDFile))
-	if errors.Is(idErr, fs.ErrNotExist) {
-		idErr = nil
-	}
-	r := &Replica{Path: f.Path, Topic: f.Topic, Partition: f.Number, StartOffset: max(start, 0), HighWatermark: mark, LastEpoch: -1}
-	r.TopicID, _ = state.ParsePartitionMetadata(metadata) // whether it is sound is for verify to say
-	var policyErr error
+	id, idErr := f.TopicID()
+	r := &Replica{Path: f.Path, Topic: f.Topic, Partition: f.Number, TopicID: id, StartOffset: max(start, 0), HighWatermark: mark, LastEpoch: -1}
 	switch {
 	case cleaned > 0: // whatever the policy is now
 		r.policy = Compacted
 	case f.Topic == logdir.MetadataTopic:
 		r.policy = NotCompacted
 	default:
-		r.policy, policyErr = f.policyOf(r.TopicID)
+		r.policy = f.policyOf(id)
 	}
-	return r, errors.Join(startErr, markErr, cleanedErr, idErr, policyErr)
+	return r, errors.Join(startErr, markErr, cleanedErr, idErr)
 }
 
-func (f folder) policyOf(topicID string) (Policy, error) {
+// policyOf is unknown where the metadata cannot be read, which is no reason not to compare.
+func (f folder) policyOf(topicID string) Policy {
 	view, err := kraft.Load(f.Dir.Metadata())
-	if f.Dir.Running() {
-		err = nil // the broker may have deleted a segment of it
+	if err != nil && !f.Dir.Running() { // a running broker may have deleted a segment of it
+		if f.finder.Warn != nil {
+			f.finder.Warn(fmt.Errorf("%w; going on without the cleanup policy", err))
+		}
+		return PolicyUnknown
 	}
 	switch compacted, known := view.Compacted(f.Topic, topicID); {
 	case !known:
-		return PolicyUnknown, err
+		return PolicyUnknown
 	case compacted:
-		return Compacted, err
+		return Compacted
 	}
-	return NotCompacted, err
+	return NotCompacted
 }
 
 // segmentScan is one segment being read. Its error is set before its chunks end.
@@ -121,59 +122,60 @@ func (f folder) scan(s logdir.Segment, out *sender) error {
 		return err
 	}
 	defer open.Close()
-	inUse := s.NextBase == 0 && !f.Dir.CleanShutdown()
-	if s.NextBase == 0 && !inUse {
-		if open.End, err = f.finder.Checkpointed(f.Partition, logdir.RecoveryPointFile); err != nil {
-			return err
-		}
+	if s.NextBase == 0 {
+		open.End = f.end
 	}
 	out.send(chunk{path: open.Path, base: s.Base})
-	scanner := open.Scan()
-	defer scanner.Close()
-	tail := sendSpans(scanner, open.Path, out)
-	if inUse && f.unwritten(tail, scanner.Cause) {
-		tail = nil
-	}
-	sendDamage(out, tail)
-	if out.send(chunk{}); scanner.Err() != nil {
-		return fmt.Errorf("%s: %w", open.Path, scanner.Err())
+	err = f.sendSpans(open, out)
+	if out.send(chunk{}); err != nil {
+		return fmt.Errorf("%s: %w", open.Path, err)
 	}
 	return nil
 }
 
-// sendSpans sends all but the last few bad spans that end the file, which it returns.
-func sendSpans(scanner *segment.Scanner, path string, out *sender) (tail []Damage) {
+func (f folder) sendSpans(open *logdir.OpenSegment, out *sender) error {
+	scanner := open.Scan()
+	defer scanner.Close()
+	epochs := f.CheckEpochs(open.Segment)
+	var bad segment.Stretch
 	for scanner.Next() {
-		if scanner.Cause == segment.Good && tail == nil {
-			out.add().set(&scanner.Span)
+		if !scanner.Readable() {
+			bad.Add(&scanner.Span)
 			continue
 		}
-		if scanner.Cause != segment.Good {
-			tail = append(tail, Damage{Code: scanner.Cause.Code(), Path: path, Position: scanner.Position, Length: scanner.Length})
+		if bad.Spans > 0 {
+			if err := f.sendStretch(open, bad, firstOffset(scanner), out); err != nil {
+				return err
+			}
+			bad = segment.Stretch{}
 		}
-		if scanner.Readable() || len(tail) > 2 {
-			sendDamage(out, tail)
-			tail = nil
-		}
-		if scanner.Readable() {
-			out.add().set(&scanner.Span)
-		}
+		epochs.Judge(&scanner.Span)
+		out.add().set(&scanner.Span)
 	}
-	return tail
+	if scanner.Err() != nil || bad.Spans == 0 {
+		return scanner.Err()
+	}
+	return f.sendStretch(open, bad, -1, out)
 }
 
-// unwritten reports a tail that is preallocated, or that a running broker is filling.
-func (f folder) unwritten(tail []Damage, last segment.Cause) bool {
-	if last == segment.Zeros {
-		return len(tail) == 1 || f.Dir.Running()
+func firstOffset(scanner *segment.Scanner) int64 {
+	if scanner.Batch.Wrapper() {
+		if whole, err := scanner.Whole(0); err == nil {
+			return new(batch.Decoder).FirstOffset(whole)
+		}
 	}
-	return last == segment.Torn && len(tail) == 1 && f.Dir.Running()
+	return scanner.Batch.BaseOffset()
 }
 
-func sendDamage(out *sender, spans []Damage) {
-	for _, d := range spans {
-		out.send(chunk{damage: &d})
+// sendStretch passes over a tail that is preallocated, or that a running broker is filling.
+func (f folder) sendStretch(open *logdir.OpenSegment, bad segment.Stretch, nextGood int64, out *sender) error {
+	cause, err := bad.Cause(open.Segment)
+	inUse := open.NextBase == 0 && bad.End() == open.Size && !f.Dir.CleanShutdown()
+	if inUse && (bad.Only(segment.Zeros) || (cause == segment.Torn || cause == segment.Zeros) && f.Dir.Running()) {
+		return err
 	}
+	out.send(chunk{damage: &Damage{Code: cause.Code(), Path: open.Path, Position: bad.Position, Length: bad.Length, NextGoodOffset: nextGood}})
+	return err
 }
 
 func (e *entry) set(span *segment.Span) {
@@ -181,7 +183,8 @@ func (e *entry) set(span *segment.Span) {
 	e.first, e.last, e.maxTime, e.producer = b.BaseOffset(), b.LastOffset(), b.MaxTimestamp(), b.ProducerID()
 	e.crc, e.size, e.count, e.epoch = b.CRC(), int32(span.Length), b.Count(), b.LeaderEpoch()
 	e.sequence, e.producerEpoch, e.control, e.wrapper = b.BaseSequence(), b.ProducerEpoch(), b.Control(), b.Wrapper()
-	if _, e.deleteHorizon = b.DeleteHorizon(); span.Cause == segment.BadEpoch {
+	e.position, e.badEpoch = span.Position, span.Cause == segment.BadEpoch
+	if _, e.deleteHorizon = b.DeleteHorizon(); e.badEpoch {
 		e.epoch = -1
 	}
 }

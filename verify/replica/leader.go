@@ -20,20 +20,35 @@ func (m *merge) chooseLeader() {
 			return
 		}
 	}
-	m.LeaderReason = "both end at the same offset and leader epoch"
+	if m.LeaderReason = "both end at the same offset and leader epoch"; m.A.LastEpoch != m.B.LastEpoch {
+		m.LeaderReason = "both end with the same batch, and no CRC covers its leader epoch"
+	}
 }
 
 // advantage says why r is better than the other, or is empty.
 func (m *merge) advantage(r, other *Replica) string {
 	lacks := func(holder *Replica) int64 { return holder.Only[Loss].Batches + holder.Only[Conflict].Batches }
+	// No CRC covers an epoch, so one that stands only in a last batch that both hold proves nothing.
+	byEpoch, higher := cmp.Compare(r.LastEpoch, other.LastEpoch), r
+	if byEpoch < 0 {
+		higher = other
+	}
+	if higher.EndOffset == m.doubted {
+		byEpoch = 0
+	}
+	var byRecords int
+	if m.Policy == PolicyUnknown {
+		byRecords = cmp.Compare(r.Only[Compaction].Records, other.Only[Compaction].Records)
+	}
 	tests := []struct {
 		order  int
 		reason string
 	}{
-		{cmp.Compare(r.LastEpoch, other.LastEpoch), fmt.Sprintf("its last leader epoch is higher, %d against %d", r.LastEpoch, other.LastEpoch)},
+		{byEpoch, fmt.Sprintf("its last leader epoch is higher, %d against %d", r.LastEpoch, other.LastEpoch)},
 		{cmp.Compare(r.EndOffset, other.EndOffset), fmt.Sprintf("its log is longer in the same leader epoch, ending at %d against %d", r.EndOffset, other.EndOffset)},
 		{cmp.Compare(other.Damaged, r.Damaged), "it ends at the same place and has less damage"},
 		{cmp.Compare(lacks(r), lacks(other)), "it ends at the same place and holds more of the batches"},
+		{byRecords, "it ends at the same place and holds more of the records"},
 		{cmp.Compare(r.Only[Retention].Batches, other.Only[Retention].Batches), "it ends at the same place and holds older records"},
 	}
 	for _, test := range tests {

@@ -52,8 +52,8 @@ type object struct {
 	Valid                                                 *bool
 	Damage                                                string
 
-	Code, Severity   string
-	Position, Length int64
+	Code, Severity                   string
+	Position, Length, NextGoodOffset int64
 
 	Batches            int64
 	Complete, Filtered bool
@@ -61,7 +61,7 @@ type object struct {
 
 // absent has a value that no object does in each field that must be there.
 var absent = object{
-	Partition: -1, HighWatermark: -1, Batches: -1,
+	Partition: -1, HighWatermark: -1, Batches: -1, NextGoodOffset: -1,
 	BaseOffset: -1, LastOffset: -1, CRC: -1, Count: -1, PartitionLeaderEpoch: math.MinInt32,
 }
 
@@ -121,8 +121,8 @@ func (l *listing) take(o *object) error {
 		return l.takeBatch(o)
 	case o.Type == "segment":
 		l.out.send(chunk{path: o.Path, base: o.BaseOffset})
-	case o.Type == "finding" && o.Severity != "note":
-		l.out.send(chunk{damage: &Damage{Code: o.Code, Path: o.Path, Position: o.Position, Length: o.Length}})
+	case o.Type == "finding" && o.Severity != "note" && o.Code != segment.BadEpoch.Code(): // its batches say that
+		l.out.send(chunk{damage: &Damage{Code: o.Code, Path: o.Path, Position: o.Position, Length: o.Length, NextGoodOffset: o.NextGoodOffset}})
 	case o.Type == "summary":
 		return l.takeSummary(o)
 	}
@@ -153,7 +153,7 @@ func (l *listing) takeBatch(o *object) error {
 	if o.Damage == segment.BadEpoch.Code() {
 		o.PartitionLeaderEpoch = -1
 	} else if o.Damage != "" || !*o.Valid {
-		l.out.send(chunk{damage: &Damage{Code: cmp.Or(o.Damage, segment.BadCRC.Code()), Path: o.Path, Position: o.Position}})
+		l.out.send(chunk{damage: &Damage{Code: cmp.Or(o.Damage, segment.BadCRC.Code()), Path: o.Path, Position: o.Position, NextGoodOffset: -1}})
 		return nil
 	}
 	if o.BaseOffset < 0 || o.LastOffset < o.BaseOffset || o.LastOffset == math.MaxInt64 || o.Count < 0 || o.PartitionLeaderEpoch < -1 {
@@ -166,6 +166,7 @@ func (l *listing) takeBatch(o *object) error {
 		first: o.BaseOffset, last: o.LastOffset, maxTime: o.MaxTimestamp, producer: o.ProducerID,
 		crc: uint32(o.CRC), size: int32(o.Size), count: o.Count, epoch: o.PartitionLeaderEpoch, sequence: o.BaseSequence,
 		producerEpoch: o.ProducerEpoch, control: o.Control, wrapper: o.Wrapper, deleteHorizon: o.DeleteHorizonMs != nil,
+		position: o.Position, badEpoch: o.Damage != "",
 	}
 	return nil
 }

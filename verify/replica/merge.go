@@ -8,11 +8,15 @@ type merge struct {
 	a, b *side
 	// forked is set once the two have provably different histories.
 	forked bool
+	// doubted is the log end after a batch that both hold, but whose epoch rose on one side only.
+	doubted int64
 }
 
 func (m *merge) run() {
 	for a, b := m.a, m.b; a.head != nil || b.head != nil; {
 		switch x, y := a.head, b.head; {
+		case x != nil && y != nil && x.first != y.first && x.crc == y.crc && m.displaced() != nil:
+			m.displaced().disown()
 		case y == nil || x != nil && x.last < y.first:
 			m.alone(a, b)
 			a.advance()
@@ -36,12 +40,34 @@ func (m *merge) run() {
 	}
 }
 
+// displaced returns the side whose batch is the other's under a raised offset, or
+// nil. In a log's last batch, only a checkpoint or the other replica can show that.
+func (m *merge) displaced() *side {
+	low, high := m.a, m.b
+	if low.head.first > high.head.first {
+		low, high = high, low
+	}
+	x, y := low.head, high.head
+	if x.size != y.size || x.epoch != y.epoch || x.wrapper || x.first != low.previous+1 || x.first != high.previous+1 || high.afterDamage {
+		return nil
+	}
+	// Twins can be written within a millisecond, and the cleaner may have taken the first.
+	const mostInAMillisecond = 1 << 14
+	if x.producer >= 0 && !x.control || m.Policy == NotCompacted || y.first-x.first > mostInAMillisecond && x.maxTime >= 0 && y.first >= low.HighWatermark {
+		return high
+	}
+	return nil
+}
+
 // pair judges two batches with the same bounds.
 func (m *merge) pair(x, y *entry) {
 	same := x.crc == y.crc && x.count == y.count && x.size == y.size
 	switch epochsAgree := x.epoch == y.epoch || x.epoch < 0 || y.epoch < 0; {
 	case same && epochsAgree:
 	case same:
+		if max(x.epoch, y.epoch) > max(m.a.previousEpoch, m.b.previousEpoch) {
+			m.doubted = x.last + 1
+		}
 		m.fork(OtherEpoch, m.a.first())
 	case epochsAgree && m.cleaned(x, y):
 		fuller, other := m.a, y

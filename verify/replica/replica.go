@@ -132,7 +132,9 @@ func Compare(ctx context.Context, a, b Source) (*Report, error) {
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
-	m.Unrelated = unrelated(m.A, m.B)
+	if m.Unrelated = unrelated(m.A, m.B); m.Unrelated != "" {
+		m.Divergence, m.A.Only, m.B.Only = nil, [reasons]Surplus{}, [reasons]Surplus{}
+	}
 	m.chooseLeader()
 	return m.Report, nil
 }

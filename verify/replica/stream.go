@@ -11,12 +11,14 @@ import (
 type entry struct {
 	first, last       int64 // a wrapper's first is unknown, and set to its last
 	maxTime, producer int64
+	position          int64
 	crc               uint32
 	size, count       int32
 	epoch, sequence   int32
 	producerEpoch     int16
 	control, wrapper  bool
 	deleteHorizon     bool
+	badEpoch          bool // its epoch is damaged, and set to -1
 }
 
 // chunk is a run of entries, and then at most one other event.
@@ -123,8 +125,8 @@ func (s *side) advance() {
 			s.overlap()
 			continue
 		}
-		if s.stretch != nil {
-			s.endStretch(e.first)
+		if s.stretch != nil || e.badEpoch {
+			s.noteDamageAt(e)
 		}
 		s.previous, s.lastGood = max(s.lastGood, s.segmentBase-1), e.last
 		s.EndOffset, s.LastEpoch = max(s.EndOffset, e.last+1), max(s.LastEpoch, e.epoch)
@@ -159,16 +161,36 @@ const overlapCode = "segment-overlap"
 
 // overlap notes a batch whose offsets an earlier segment has had.
 func (s *side) overlap() {
-	s.addDamage(Damage{Code: overlapCode, Path: s.segmentPath})
+	s.addDamage(Damage{Code: overlapCode, Path: s.segmentPath, NextGoodOffset: -1})
+}
+
+// noteDamageAt ends the stretch before a readable batch, unless both have a bad epoch.
+func (s *side) noteDamageAt(e *entry) {
+	if s.stretch != nil && (!e.badEpoch || s.stretch.Code != segment.BadEpoch.Code()) {
+		s.endStretch(e.first)
+	}
+	if e.badEpoch {
+		s.addDamage(Damage{Code: segment.BadEpoch.Code(), Path: s.segmentPath, Position: e.position, Length: int64(e.size)})
+		s.stretch.NextGoodOffset = e.last + 1
+	}
+}
+
+// disown takes the current batch for damage to its offset, and steps past it.
+func (s *side) disown() {
+	e := s.head
+	s.lastGood, s.EndOffset, s.Batches = s.previous, s.previous+1, s.Batches-1
+	s.addDamage(Damage{Code: segment.BadOffset.Code(), Path: s.segmentPath, Position: e.position, Length: int64(e.size), NextGoodOffset: -1})
+	s.advance()
+	s.afterDamage = true
 }
 
 func (s *side) addDamage(d Damage) {
 	s.afterDamage = s.afterDamage || d.Code != segment.Duplicate.Code() && d.Code != segment.BadEpoch.Code() && d.Code != overlapCode
-	if open := s.stretch; open != nil && open.Path == d.Path {
+	if open := s.stretch; open != nil && open.Path == d.Path && (open.Code == segment.BadEpoch.Code()) == (d.Code == segment.BadEpoch.Code()) {
 		open.Length = max(open.Length, d.Position+d.Length-open.Position)
 		return
 	}
-	d.LastGoodOffset, d.NextGoodOffset = s.lastGood, -1
+	d.LastGoodOffset = s.lastGood
 	if s.stretch = &d; s.Damaged < MaxDamage {
 		s.Damage = append(s.Damage, d)
 		s.stretch = &s.Damage[s.Damaged]
@@ -179,7 +201,9 @@ func (s *side) addDamage(d Damage) {
 // endStretch gives the next good offset to the stretches since the last, which may lie in several segments.
 func (s *side) endStretch(nextGood int64) {
 	for i := len(s.Damage) - 1; i >= 0 && s.Damage[i].LastGoodOffset == s.lastGood; i-- {
-		s.Damage[i].NextGoodOffset = nextGood
+		if d := &s.Damage[i]; d.NextGoodOffset < 0 {
+			d.NextGoodOffset = nextGood
+		}
 	}
 	s.stretch = nil
 }
