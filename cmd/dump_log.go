@@ -34,9 +34,10 @@ var decoderFlags = []struct {
 
 type dumpLogOptions struct {
 	dump.Options
-	source source
-	files  []string
-	format string
+	source  source
+	files   []string
+	format  string
+	version bool
 }
 
 func newDumpLogCommand(a *app) *cobra.Command {
@@ -77,6 +78,7 @@ func (o *dumpLogOptions) addKafkaFlags(flags *pflag.FlagSet) {
 	flags.Var(sizeFlag(new(int64)), "max-message-size", "accepted for Kafka's sake; it has no effect")
 	flags.BoolVar(&o.IndexSanityCheck, "index-sanity-check", false, "give indexes the quick check of a broker's start, without printing them")
 	flags.BoolVar(&o.VerifyIndexOnly, "verify-index-only", false, "check indexes against their logs, without printing them")
+	flags.BoolVar(&o.version, "version", false, "print kafsck's version")
 	for _, flag := range decoderFlags {
 		flags.Bool(flag.name, false, "decode records as those of "+flag.topic)
 	}
@@ -108,6 +110,10 @@ func (o optionalFlag) Set(s string) error {
 }
 
 func (a *app) dumpLog(cmd *cobra.Command, o *dumpLogOptions, paths []string) error {
+	if o.version {
+		a.printf("kafsck version %s", version())
+		return nil
+	}
 	o.AsKafka = len(paths) == 0
 	if paths = append(splitFiles(o.files), paths...); len(paths) == 0 {
 		return fmt.Errorf("no PATH or --files given (see '%s --help')", cmd.CommandPath())
@@ -117,6 +123,7 @@ func (a *app) dumpLog(cmd *cobra.Command, o *dumpLogOptions, paths []string) err
 	for i, millis := range []*int64{o.Search.FromTime, o.Search.ToTime} {
 		if millis != nil {
 			a.warn("%s is %s (%d)", [...]string{"--from-time", "--to-time"}[i], text.Time(*millis), *millis)
+			a.warnOfOddTime(*millis)
 		}
 	}
 	a.limitReads(o.source.maxRate)

@@ -58,6 +58,16 @@ func decimalFlag(value *int64) number { return number{value, "N", text.ParseNumb
 func sizeFlag(value *int64) number    { return number{value, "SIZE", text.ParseSize} }
 func timeFlag(value *int64) number    { return number{value, "TIME", text.ParseTime} }
 
+// warnOfOddTime speaks of a number that was hardly meant as milliseconds: epoch
+// seconds, or a date without its dashes.
+func (a *app) warnOfOddTime(millis int64) (warned bool) {
+	const sixDigits, year1990 = 1e5, 631e9
+	if warned = millis >= sixDigits && millis < year1990; warned {
+		a.warn("warning: %d is read as epoch milliseconds, which is %s; add 000 to seconds, and write a date as 2026-01-02", millis, text.Time(millis))
+	}
+	return warned
+}
+
 // positive refuses 0.
 func (n number) positive() number {
 	parse := n.parse

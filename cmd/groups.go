@@ -57,14 +57,17 @@ func runGroups(a *app, cmd *cobra.Command, o *groupsOptions, paths []string) err
 	if len(dirs) == 0 {
 		return err
 	}
-	slices.Sort(o.groups)
-	o.groups = slices.Compact(o.groups)
+	spellings := slices.Clone(o.groups)
+	for _, group := range o.groups {
+		spellings = append(spellings, strings.TrimSpace(group))
+	}
 	a.progress.start("reading commits", offsetsPartitionsOf(dirs))
 	found, err := dump.ReadGroups(dirs, dump.GroupsOptions{
-		Groups: o.groups, OffsetsPartitions: int32(o.offsetsPartitions), Workers: workers(o.jobs), MaxBatchBytes: o.maxBatch,
+		Groups: spellings, OffsetsPartitions: int32(o.offsetsPartitions), Workers: workers(o.jobs), MaxBatchBytes: o.maxBatch,
 	})
 	a.progress.stop()
 	a.fail(err)
+	o.settleSpellings(a, found)
 	switch o.format {
 	case formatJSON:
 		printGroupsJSON(a, found.Offsets)
@@ -76,6 +79,24 @@ func runGroups(a *app, cmd *cobra.Command, o *groupsOptions, paths []string) err
 	a.fail(a.stdout.Flush()) // so that the remarks come below
 	remarkOnGroups(a, o, found)
 	return nil
+}
+
+// settleSpellings drops the spaces around a name where only that finds a group.
+func (o *groupsOptions) settleSpellings(a *app, found *dump.Groups) {
+	for i, group := range o.groups {
+		if trimmed := strings.TrimSpace(group); !hasOffsets(found, group) && hasOffsets(found, trimmed) {
+			a.warn("there is no group %s, so this is %s, without the spaces", text.Quote(group), text.Quote(trimmed))
+			o.groups[i] = trimmed
+		}
+	}
+	slices.Sort(o.groups)
+	if o.groups = slices.Compact(o.groups); len(o.groups) > 0 {
+		found.Offsets = slices.DeleteFunc(found.Offsets, func(offset dump.GroupOffset) bool { return !slices.Contains(o.groups, offset.Group) })
+	}
+}
+
+func hasOffsets(found *dump.Groups, group string) bool {
+	return slices.ContainsFunc(found.Offsets, func(offset dump.GroupOffset) bool { return offset.Group == group })
 }
 
 // offsetsPartitionsOf narrows directories to what is read in full, to size the progress bar.
@@ -173,7 +194,7 @@ func remarkOnGroups(a *app, o *groupsOptions, found *dump.Groups) {
 		a.warn("left out %s of a version that this kafsck does not know, so an offset may be an older one", text.Count(found.Unknown, "commit"))
 	}
 	for _, group := range o.groups {
-		if !slices.ContainsFunc(found.Offsets, func(offset dump.GroupOffset) bool { return offset.Group == group }) {
+		if !hasOffsets(found, group) {
 			explainAbsentGroup(a, o.format, found, group)
 		}
 	}

@@ -3,6 +3,7 @@ package cmd
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -46,7 +47,8 @@ type listed struct {
 	start, end, highWatermark int64
 	segmentCount              int
 	segments                  []listedSegment
-	err                       error
+	opened                    bool
+	errs                      []error
 }
 
 type listedSegment struct {
@@ -70,14 +72,14 @@ func (a *app) list(cmd *cobra.Command, o *listOptions, paths []string) error {
 	group.SetLimit(workers(o.jobs))
 	for i := range all {
 		group.Go(func() error {
-			all[i].err = all[i].read(finder, all[i].Only != nil || len(all) == 1 && !all[i].Dir.Whole)
+			all[i].read(finder, all[i].Only != nil || len(all) == 1 && !all[i].Dir.Whole)
 			return nil
 		})
 	}
 	a.fail(group.Wait())
 	var read []*listed
 	for i := range all {
-		if a.fail(all[i].err); all[i].err == nil {
+		if a.fail(errors.Join(all[i].errs...)); all[i].opened {
 			read = append(read, &all[i])
 		}
 	}
@@ -89,35 +91,38 @@ func (a *app) list(cmd *cobra.Command, o *listOptions, paths []string) error {
 	return nil
 }
 
-func (l *listed) read(finder *logdir.Finder, withSegments bool) error {
+// read goes on past a file that cannot be read, and leaves out only what that would have told.
+func (l *listed) read(finder *logdir.Finder, withSegments bool) {
 	search, err := finder.Open(l.Partition)
-	if err != nil {
-		return err
+	if l.note(err); err != nil {
+		return
 	}
 	defer search.Close()
-	if l.Ends, err = search.Ends(); err != nil {
-		return err
-	}
+	l.Ends, err = search.Ends()
+	l.note(err)
 	if l.start, l.end, err = search.Range(); err != nil {
-		return err
+		l.note(err)
+		l.end = -1
 	}
-	if l.highWatermark, err = finder.Checkpointed(l.Partition, logdir.HighWatermarkFile); err != nil {
-		return err
-	}
+	l.highWatermark, err = finder.Checkpointed(l.Partition, logdir.HighWatermarkFile)
+	l.note(err)
 	l.segmentCount = len(search.Segments())
 	for i, s := range search.Segments() {
 		if withSegments && l.Selects(s.Base) {
 			ends, err := search.SegmentEnds(i)
-			if err != nil {
-				return err
-			}
+			l.note(err)
 			l.segments, l.Damaged = append(l.segments, listedSegment{s, ends}), l.Damaged || ends.Damaged
 		}
 	}
-	if l.Only != nil && len(l.segments) == 0 {
-		return errors.New(l.File(logdir.Name{Offset: l.Only[0], Kind: logdir.Log}) + ": the log has no such segment")
+	if l.opened = l.Only == nil || len(l.segments) > 0; !l.opened {
+		l.note(errors.New(l.File(logdir.Name{Offset: l.Only[0], Kind: logdir.Log}) + ": the log has no such segment"))
 	}
-	return nil
+}
+
+func (l *listed) note(err error) {
+	if err != nil && !slices.ContainsFunc(l.errs, func(known error) bool { return known.Error() == err.Error() }) {
+		l.errs = append(l.errs, err)
+	}
 }
 
 type endsJSON struct {
@@ -149,10 +154,10 @@ func (a *app) printListJSON(all []*listed) {
 			partitionJSON
 			endsJSON
 			LogStartOffset int64  `json:"logStartOffset"`
-			LogEndOffset   int64  `json:"logEndOffset"`
+			LogEndOffset   *int64 `json:"logEndOffset,omitempty"`
 			HighWatermark  *int64 `json:"highWatermark,omitempty"`
 			Segments       int    `json:"segments"`
-		}{"partition", partitionOf(l.Partition), newEndsJSON(l.Path, l.Ends), l.start, l.end, unlessNone(l.highWatermark), l.segmentCount})
+		}{"partition", partitionOf(l.Partition), newEndsJSON(l.Path, l.Ends), l.start, unlessNone(l.end), unlessNone(l.highWatermark), l.segmentCount})
 		for _, s := range l.segments {
 			a.printJSON(struct {
 				Type string `json:"type"`
@@ -181,7 +186,7 @@ func (a *app) printList(all []*listed, severalDirs bool) {
 	if len(rows) > 0 {
 		a.printTable([]string{"Partition", "Log start", "Log end", "High watermark", "Segments", "Size", "Epochs", "First time", "Last time"}, "lrrrrrlll", rows)
 	}
-	if len(rows) > 0 || len(all) == 0 {
+	if len(rows) > 0 || len(all) == 0 && a.exitCode() < exitFailed {
 		a.printIn(bold, "%s, %s", text.Count(len(rows), "partition"), text.Size(size))
 	}
 	for _, l := range all {
@@ -198,8 +203,8 @@ func (a *app) printSegments(l *listed) {
 		rows[i] = append([]string{s.Name(logdir.Log).String(), orDash(s.FirstOffset), orDash(s.LastOffset)}, endsCells(s.Ends)...)
 	}
 	a.printTable([]string{"Segment", "First offset", "Last offset", "Size", "Epochs", "First time", "Last time"}, "lrrrlll", rows)
-	a.printIn(bold, "%s: %s, %s, log start %d, log end %d, high watermark %s",
-		l.Name, text.Count(l.segmentCount, "segment"), text.Size(l.Size), l.start, l.end, orDash(l.highWatermark))
+	a.printIn(bold, "%s: %s, %s, log start %d, log end %s, high watermark %s",
+		l.Name, text.Count(l.segmentCount, "segment"), text.Size(l.Size), l.start, orDash(l.end), orDash(l.highWatermark))
 }
 
 func endsCells(e logdir.Ends) []string {

@@ -100,6 +100,8 @@ type locator struct {
 	search    *logdir.Search
 	// next is the command to suggest in the end, if any.
 	next string
+	// remarked is set once a time has drawn a remark, which is not repeated.
+	remarked bool
 }
 
 func (a *app) locate(cmd *cobra.Command, o *locateOptions, paths []string) error {
@@ -184,7 +186,7 @@ func (l *locator) answerStdin(kind string) error {
 				continue
 			}
 			if q, err := parseQuestion(kind, asked); err != nil {
-				l.fail(fmt.Errorf("stdin, line %d: %w", number, err))
+				l.fail(l.unanswered(kind, nil, fmt.Errorf("stdin, line %d: %w", number, err)))
 			} else {
 				l.fail(l.answer(q))
 			}
@@ -221,7 +223,7 @@ func (l *locator) answer(q question) (err error) {
 		found.start, found.end, err = l.search.Range()
 	}
 	if err != nil {
-		return err
+		return l.unanswered(q.kind, &q.value, err)
 	}
 	found.bytesRead = l.progress.read.Load() - before
 	if found.Status == logdir.OutOfRange || found.Status == logdir.Damaged {
@@ -232,5 +234,16 @@ func (l *locator) answer(q question) (err error) {
 	} else {
 		l.printAnswer(&found)
 	}
+	if q.kind == askTime && !l.remarked {
+		l.remarked = l.warnOfOddTime(q.value) || found.Status == logdir.OutOfRange && l.warnOfNoTimes()
+	}
 	return nil
+}
+
+func (l *locator) warnOfNoTimes() (warned bool) {
+	ends, err := l.search.Ends()
+	if warned = err == nil && ends.LastOffset >= 0 && ends.FirstTimestamp < 0 && ends.LastTimestamp < 0; warned {
+		l.warn("these records have no timestamps, as before Kafka 0.10, so no time finds them")
+	}
+	return warned
 }

@@ -56,7 +56,7 @@ func checkLookups(t *testing.T, path string, cases []corpus.Lookup, facts corpus
 	}
 	run := kafsck(t, args...).want(t, exitDamage) // each partition has questions out of range
 	answers := objects[located](t, run, "location")
-	if run.stderr != "" || len(answers) != len(cases) {
+	if run.stderr != "" && !strings.Contains(run.stderr, "no timestamps") || len(answers) != len(cases) {
 		t.Fatalf("%s: %d answers to %d questions\n%s", path, len(answers), len(cases), run.stderr)
 	}
 	for i, c := range cases {
@@ -80,7 +80,7 @@ func checkLookups(t *testing.T, path string, cases []corpus.Lookup, facts corpus
 func checkListedRanges(t *testing.T, dir string, facts map[string]corpus.PartitionFacts) {
 	run := kafsck(t, "list", dir, "--format", "json").want(t, exitOK)
 	partitions := objects[located](t, run, "partition")
-	if run.stderr != "" || len(partitions) != len(facts) {
+	if run.stderr != "" && !strings.Contains(run.stderr, "no timestamps") || len(partitions) != len(facts) {
 		t.Fatalf("%d partitions, want %d\n%s", len(partitions), len(facts), run.stderr)
 	}
 	for _, got := range partitions {

@@ -74,6 +74,21 @@ func (l *locator) locationJSON(a *answer) locationJSON {
 	return object
 }
 
+// unanswered keeps the objects in line with the questions. It returns the error.
+func (l *locator) unanswered(kind string, asked *int64, err error) error {
+	if l.format == formatJSON {
+		l.printJSON(struct {
+			Type string `json:"type"`
+			partitionJSON
+			Status   string `json:"status"`
+			Question string `json:"question"`
+			Asked    *int64 `json:"asked,omitempty"`
+			Message  string `json:"message"`
+		}{"location", partitionOf(l.partition), "failed", kind, asked, err.Error()})
+	}
+	return err
+}
+
 func (l *locator) printAnswer(a *answer) {
 	asked := fmt.Sprintf("%s %d", a.kind, a.value)
 	if a.kind == askTime {

@@ -139,7 +139,7 @@ func TestLocateGivesTheSameAnswersInAListAsOneByOne(t *testing.T) {
 	if got := kafsckWithInput(t, questions, "locate", dir, "--offset=-", "--format=json").stdout; got != answers {
 		t.Errorf("in a list:\n%s\none by one:\n%s", got, answers)
 	}
-	if got := locateOne(t, exitDamage, dir, "--offset", frames[4].BaseOffset); *got.Position != frames[4].Position {
-		t.Errorf("the second bad batch is at %d, not %d", frames[4].Position, *got.Position)
+	if got := locateOne(t, exitDamage, dir, "--offset", frames[4].BaseOffset); *got.Position != frames[3].Position || *got.Length != frames[3].Size+frames[4].Size {
+		t.Errorf("the two bad batches are not %d bytes at %d", *got.Length, *got.Position)
 	}
 }

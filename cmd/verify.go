@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -42,11 +43,13 @@ next start will bring. It changes and locks nothing, so it can run beside a brok
 	cmd.Flags().BoolVar(&o.quick, "quick", false, "read only what the next start will read, and the ends of the other segments")
 	cmd.Flags().Var(sinceFlag(&o.modifiedSince), "modified-since", "skip the segments last written before this: an age such as 24h or 7d, or a time")
 	cmd.Flags().Var(&o.failOn, "fail-on", "exit 1 only for these: error, warning, or outcomes of the next start ("+strings.Join(outcomeWords(), ", ")+")")
-	cmd.MarkFlagsMutuallyExclusive("deep", "quick")
 	return cmd
 }
 
 func (a *app) verify(cmd *cobra.Command, o *verifyOptions, paths []string) error {
+	if o.deep && o.quick {
+		return errors.New("give --deep or --quick, not both: one reads more than usual, and the other less")
+	}
 	began := time.Now()
 	dirs, err := a.resolve(cmd, &o.source, paths)
 	if err != nil && o.format == formatText {

@@ -89,6 +89,7 @@ func Files(w io.Writer, fsys logdir.FS, paths []string, options Options, reporte
 	if !options.AsKafka && len(files) > 0 && !slices.ContainsFunc(files, (*file).known) {
 		d.out.fail(fmt.Errorf("%s: is not a .log, .index, .timeindex, .txnindex, .snapshot or .checkpoint file", files[0].path))
 	}
+	d.remarkOnSearch()
 	return d.out.finish(d.Format, d.filtered || d.Search.Active() || leaveOutSegments(files))
 }
 
@@ -101,7 +102,9 @@ type dumper struct {
 	// search is Search made ready; each partition narrows its own copy.
 	search   filter
 	filtered bool
-	buffer   []byte // for batches that the scanner does not hold
+	// What a search has met: logs, logs whose keys are decoded, and batches with and without a time.
+	searched, decoded, timed, untimed bool
+	buffer                            []byte // for batches that the scanner does not hold
 
 	// What belongs to the folder of the latest file.
 	folder   *folder
@@ -131,6 +134,7 @@ func (d *dumper) dump(f *file) {
 		d.leave()
 		d.enter(f.folder)
 	}
+	d.searched = d.searched || f.err == nil && (f.kind == logdir.Log || f.kind == logdir.KRaftSnapshot)
 	if f.path != "" && !d.skips(f) {
 		d.out.begin(f.path, d.styleFor(f))
 		d.out.printer().Line("Dumping " + f.path)
@@ -178,6 +182,7 @@ func (d *dumper) styleFor(f *file) *render.Style {
 			style.Decoder = schema.ClusterMetadata
 		}
 	}
+	d.decoded = d.decoded || style.Decoder != 0
 	return style.For(f.path, topic, number)
 }
 

@@ -156,6 +156,10 @@ func (l *logDump) take(s *segment.Scanner) error {
 		}
 		return nil
 	}
+	if l.filter != nil {
+		timed := s.Batch.MaxTimestamp() >= 0
+		l.timed, l.untimed = l.timed || timed, l.untimed || !timed
+	}
 	if s.End() <= l.end && (l.filter == nil || l.filter.mayMatch(s.Batch)) {
 		l.print(&s.Span)
 	}

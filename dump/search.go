@@ -84,6 +84,25 @@ func (d *dumper) filterFor(f *file) *filter {
 	return &narrowed
 }
 
+// remarkOnSearch says that nothing was found, and why where that is plain.
+func (d *dumper) remarkOnSearch() {
+	s := d.Search
+	if d.out.settled().flush(); !s.Active() || !d.searched || d.out.totals.Records > 0 || d.out.broken() {
+		return
+	}
+	const day = 24 * 60 * 60 * 1000
+	message := "the search found no record"
+	switch {
+	case (s.FromTime != nil || s.ToTime != nil) && d.untimed && !d.timed:
+		message += ": these records have no timestamps, as before Kafka 0.10, so no time finds them"
+	case s.FromTime != nil && s.ToTime != nil && *s.FromTime == *s.ToTime && *s.ToTime%day == 0:
+		message += ": a date alone is its first millisecond; for that whole day, give the next one as --to-time"
+	case len(s.Keys) > 0 && d.decoded:
+		message += ": --key compares a key's stored bytes, not what a decoder makes of them; filter the output of --format json instead"
+	}
+	d.out.note(message)
+}
+
 // skips reports a folder's segment that the search rules out by its name.
 func (d *dumper) skips(f *file) bool {
 	if !f.listed || f.kind != logdir.Log {

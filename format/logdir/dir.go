@@ -2,6 +2,7 @@ package logdir
 
 import (
 	"path/filepath"
+	"slices"
 
 	"kafsck/format/state"
 )
@@ -71,10 +72,5 @@ func (d *Dir) newPartition(path, name string) *Partition {
 }
 
 func hasBrokerFiles(fsys FS, path string) bool {
-	for _, name := range [...]string{MetaFile, RecoveryPointFile, HighWatermarkFile, LogStartFile, CleanerFile, CleanShutdownFile, LockFile} {
-		if exists(fsys, filepath.Join(path, name)) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(brokerFiles, func(name string) bool { return exists(fsys, filepath.Join(path, name)) })
 }

@@ -1,6 +1,7 @@
 package logdir
 
 import (
+	"cmp"
 	"math"
 
 	"kafsck/format/segment"
@@ -23,12 +24,35 @@ func noEnds() Ends {
 	return Ends{FirstOffset: -1, LastOffset: -1, FirstTimestamp: -1, LastTimestamp: -1, FirstEpoch: -1, LastEpoch: -1}
 }
 
-// SegmentEnds reads both ends of Segments()[i].
-func (s *Search) SegmentEnds(i int) (Ends, error) { return s.ends(s.from + i) }
+// SegmentEnds reads both ends of Segments()[i]. Beside an error it returns what is known.
+func (s *Search) SegmentEnds(i int) (Ends, error) {
+	ends, err := s.ends(s.from + i)
+	if err != nil {
+		ends.Size, _ = s.size(s.Segments()[i : i+1])
+	}
+	return ends, err
+}
 
 // Ends reads both ends of the log: the batch at the log start, and the last.
-// Range then needs no more reading.
+// Range then needs no more reading. Beside an error it returns what is known.
 func (s *Search) Ends() (Ends, error) {
+	ends, err := s.logEnds()
+	size, sizeErr := s.size(s.Segments())
+	ends.Size = size
+	return ends, cmp.Or(err, sizeErr)
+}
+
+func (s *Search) size(segments []Segment) (size int64, failed error) {
+	for _, seg := range segments {
+		info, err := s.partition.Dir.FS.Stat(s.partition.File(seg.Name(Log)))
+		if failed = cmp.Or(failed, err); err == nil {
+			size += info.Size()
+		}
+	}
+	return size, failed
+}
+
+func (s *Search) logEnds() (Ends, error) {
 	ends := noEnds()
 	for i := s.to - 1; i >= s.from && ends.LastOffset < 0; i-- {
 		if err := s.readLast(i, &ends); err != nil {
@@ -47,13 +71,6 @@ func (s *Search) Ends() (Ends, error) {
 		if err := s.readFirst(i, s.start(), &ends); err != nil {
 			return ends, err
 		}
-	}
-	for _, seg := range s.Segments() {
-		info, err := s.partition.Dir.FS.Stat(s.partition.File(seg.Name(Log)))
-		if err != nil {
-			return ends, err
-		}
-		ends.Size += info.Size()
 	}
 	return ends, nil
 }

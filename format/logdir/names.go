@@ -24,6 +24,12 @@ const (
 	QuorumStateFile = "quorum-state"
 )
 
+// The files that mark a log directory, and a partition's folder.
+var (
+	brokerFiles    = []string{MetaFile, RecoveryPointFile, HighWatermarkFile, LogStartFile, CleanerFile, CleanShutdownFile, LockFile}
+	partitionFiles = []string{TopicIDFile, EpochsFile, QuorumStateFile}
+)
+
 // MetadataTopic is the topic of the KRaft metadata log.
 const MetadataTopic = "__cluster_metadata"
 

@@ -8,10 +8,15 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+
+	"kafsck/format/text"
 )
 
 // ErrEmpty reports a folder that holds nothing of Kafka's.
 var ErrEmpty = errors.New("nothing of Kafka's is there: expected a log directory, a partition's folder or a segment's file")
+
+var errNotKafkas = errors.New("is not named like a segment's file, with 20 digits and an extension such as .log; give its folder instead")
 
 // remoteIndexCache is the one folder besides partitions that a broker tolerates.
 const remoteIndexCache = "remote-log-index-cache"
@@ -19,10 +24,17 @@ const remoteIndexCache = "remote-log-index-cache"
 // Resolve works out what each path is: a log directory, a partition's folder or
 // a file of a segment. What is named twice, in any spelling, comes once. Each
 // path that cannot be used gives an error, and the others are still returned.
+//
+// A broker's other files stand for their folder. What is not Kafka's is passed
+// over where it lies among what is, as a shell's * brings it along.
 func Resolve(fsys FS, paths ...string) (dirs []*Dir, errs []error) {
 	r := resolver{fsys: fsys, dirs: map[string]*Dir{}, partitions: map[place]*Partition{}}
-	for _, path := range paths {
-		if err := r.add(path); err != nil {
+	failures := make([]error, len(paths))
+	for i, path := range paths {
+		failures[i] = r.add(path)
+	}
+	for i, err := range failures {
+		if err != nil && !r.broughtAlong(paths[i], err) {
 			errs = append(errs, err)
 		}
 	}
@@ -45,6 +57,17 @@ type resolver struct {
 type place struct {
 	dir  *Dir
 	name string
+}
+
+func (r *resolver) broughtAlong(path string, err error) bool {
+	parent, file := realPath(filepath.Dir(filepath.Clean(path))), errors.Is(err, errNotKafkas)
+	if !file && !errors.Is(err, ErrEmpty) {
+		return false
+	}
+	return slices.ContainsFunc(r.ordered, func(d *Dir) bool {
+		return realPath(d.Path) == parent && (file || !d.Bare) ||
+			file && slices.ContainsFunc(d.Partitions, func(p *Partition) bool { return p.Name == filepath.Base(parent) && realPath(p.Path) == parent })
+	})
 }
 
 func (r *resolver) add(given string) error {
@@ -75,6 +98,10 @@ func (r *resolver) addFile(path string, info fs.FileInfo) error {
 	if !info.Mode().IsRegular() {
 		return notRegular(path, info.Mode())
 	}
+	if base := filepath.Base(path); slices.Contains(brokerFiles, base) || slices.Contains(partitionFiles, base) ||
+		base == "bootstrap.checkpoint" && hasBrokerFiles(r.fsys, filepath.Dir(path)) {
+		return r.add(filepath.Dir(path))
+	}
 	// A link is followed, unless it is how a partition holds this file.
 	name, ok := ParseName(filepath.Base(path))
 	_, folder := r.placeOf(filepath.Dir(path))
@@ -86,7 +113,7 @@ func (r *resolver) addFile(path string, info fs.FileInfo) error {
 		}
 	}
 	if !ok {
-		return fmt.Errorf("%s: is not named like a segment's file, with 20 digits and an extension such as .log; give its folder instead", path)
+		return fmt.Errorf("%s: %w", path, errNotKafkas)
 	}
 	if p, added := r.partitionAt(filepath.Dir(path)); added || p.Only != nil {
 		p.Only = append(p.Only, name.Offset)
@@ -136,7 +163,7 @@ func (r *resolver) addDir(path string, entries []fs.DirEntry) error {
 		}
 	}
 	if bare && len(partitions) == 0 {
-		return fmt.Errorf("%s: %w", path, ErrEmpty)
+		return r.explainEmpty(path, foreign)
 	}
 	d := r.dir(path, bare)
 	d.Whole, d.Foreign = true, foreign
@@ -145,6 +172,20 @@ func (r *resolver) addDir(path string, entries []fs.DirEntry) error {
 		p.Only = nil
 	}
 	return nil
+}
+
+// explainEmpty looks one level down, where a path that is too short has its log directories.
+func (r *resolver) explainEmpty(path string, folders []string) error {
+	var below []string
+	for _, name := range folders {
+		if folder := filepath.Join(path, name); hasBrokerFiles(r.fsys, folder) {
+			below = append(below, text.QuotePath(folder))
+		}
+	}
+	if below == nil {
+		return fmt.Errorf("%s: %w", path, ErrEmpty)
+	}
+	return fmt.Errorf("%s: is not a log directory, but lies above one: give %s", path, strings.Join(below, " or "))
 }
 
 // isFolder takes a link that cannot be followed for a folder if it has a
@@ -165,7 +206,7 @@ func (r *resolver) holdsPartition(path string, named bool) bool {
 
 func belongsToPartition(entry fs.DirEntry) bool {
 	_, numbered := ParseName(entry.Name())
-	return numbered || entry.Name() == TopicIDFile || entry.Name() == EpochsFile
+	return numbered || slices.Contains(partitionFiles, entry.Name())
 }
 
 func (r *resolver) dir(path string, bare bool) *Dir {

@@ -22,7 +22,7 @@ func enterLayout(t *testing.T) {
 	t.Chdir(t.TempDir())
 	var err error
 	for _, file := range []string{
-		"data/meta.properties", "data/a-10/" + firstLog, "data/a-2/" + firstLog, "data/backup/notes", "data/remote-log-index-cache/x",
+		"data/meta.properties", "data/a-10/" + firstLog, "data/a-2/" + firstLog, "data/backup/notes", "data/x.undo", "data/remote-log-index-cache/x",
 		"disk/moved/" + firstLog, "copies/saved/" + firstLog, "copies/other/notes", "empty/lost+found/x",
 	} {
 		err = errors.Join(err, os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, nil, 0o600))
@@ -50,6 +50,7 @@ func TestResolve(t *testing.T) {
 	enterLayout(t)
 	const whole, part = "data whole=true bare=false [backup]: a-2[] a-10[] b-0[]", "data whole=false bare=false []: "
 	for paths, want := range map[string]string{
+		"data/meta.properties": whole, "data/a-2 data/backup data/meta.properties data/x.undo": whole, "data/x.undo data/a-2": part + "a-2[]",
 		"data": whole, "data/ ./data file": whole, "file short/..": whole,
 		"short data/a-2/": part + "a-2[]", "file": part + "a-2[5]", "file short": part + "a-2[]", "short file": part + "a-2[]",
 		"data/b-0": part + "b-0[]", "data/b-0/" + firstLog: part + "b-0[5]",
@@ -73,7 +74,7 @@ func TestResolveFromInsideALinkedPartition(t *testing.T) {
 
 func TestResolveGoesOnPastBadPaths(t *testing.T) {
 	enterLayout(t)
-	dirs, errs := logdir.Resolve(logdir.Disk{}, "empty", "absent", "loop", "data/meta.properties", "data")
+	dirs, errs := logdir.Resolve(logdir.Disk{}, "empty", "absent", "loop", "copies/other/notes", "data")
 	if len(dirs) != 1 || len(errs) != 4 {
 		t.Fatalf("%s, %v", describeDirs(dirs), errs)
 	}

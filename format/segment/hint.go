@@ -39,8 +39,11 @@ func (k *Seeker) check(s *Scanner, slot int, entry index.Entry) (start, error) {
 }
 
 // damageExplains reports an entry that failed its check only because it points
-// into bad bytes, or at its batch behind some. The scan leaves marks, so the seek does not repeat it.
+// into bad bytes, or at its batch behind some.
 func (k *Seeker) damageExplains(entry index.Entry) bool {
+	if k.outside(entry) {
+		return false
+	}
 	c := k.fromMark(func(m mark) bool { return m.position > entry.Position })
 	defer c.Close()
 	for c.Next() {
@@ -55,10 +58,14 @@ func (k *Seeker) damageExplains(entry index.Entry) bool {
 // misplaced reports an entry that cannot be right, whatever the log holds.
 func (k *Seeker) misplaced(slot int) error {
 	entry := k.Offsets.At(slot)
-	if entry.Position < 0 || entry.Position >= k.Size || entry.Offset < k.Base || entry.Offset >= k.ceiling() {
+	if k.outside(entry) {
 		return fmt.Errorf("entry %d: offset %d at position %d is outside the segment", slot+1, entry.Offset, entry.Position)
 	}
 	return nil
+}
+
+func (k *Seeker) outside(entry index.Entry) bool {
+	return entry.Position < 0 || entry.Position >= k.Size || entry.Offset < k.Base || entry.Offset >= k.ceiling()
 }
 
 // pieceAt takes the header at pos at its word.

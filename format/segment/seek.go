@@ -151,9 +151,7 @@ func (k *Seeker) fromEntry(floor int, early func(piece) bool, late func(mark) bo
 		entry := k.Offsets.At(slot)
 		at, wrong := k.check(c.Scanner, slot, entry)
 		if wrong != nil {
-			if hint = (Hint{Slot: slot, Entry: entry, Wrong: wrong}); k.misplaced(slot) == nil && k.damageExplains(entry) {
-				hint.Wrong, hint.NearDamage = nil, true
-			}
+			hint = Hint{Slot: slot, Entry: entry, Wrong: wrong}
 			break
 		}
 		// Followers name a later batch's offset, but so it looks when this
@@ -168,6 +166,9 @@ func (k *Seeker) fromEntry(floor int, early func(piece) bool, late func(mark) bo
 	if c.err == nil {
 		c.Close()
 		c = k.fromMark(late)
+		if hint.Wrong != nil && hint.Slot >= 0 && k.damageExplains(hint.Entry) {
+			hint.Wrong, hint.NearDamage = nil, true
+		}
 	}
 	c.ByOffset = hint
 	return c
@@ -200,7 +201,7 @@ func (k *Seeker) Written() int64 {
 	if k.Size == 0 || len(trimZeros(ends.peek(max(k.Size-minRead, 0), minRead))) > 0 {
 		return k.Size
 	}
-	c := k.FromOffset(math.MaxInt64)
+	c := (&Seeker{Segment: k.Segment, Offsets: k.Offsets}).FromOffset(math.MaxInt64) // leaves no marks past the last batch
 	defer c.Close()
 	_, end := c.chain(c.Position, k.Size)
 	if c.ByOffset.Wrong != nil || c.ByOffset.NearDamage || len(trimZeros(c.peek(end, minRead))) > 0 || c.err != nil || ends.err != nil {

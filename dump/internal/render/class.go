@@ -18,11 +18,14 @@ const (
 	Bytes // Kafka's DefaultDecoder
 )
 
-const classPackage = "org.apache.kafka.tools.api."
+const (
+	classPackage = "org.apache.kafka.tools.api."
+	olderPackage = "kafka.serializer."
+)
 
 // ParseClass reads a class's name, with or without its package. No name is String.
 func ParseClass(name string) (Class, error) {
-	switch strings.TrimPrefix(strings.TrimSpace(name), classPackage) {
+	switch strings.TrimPrefix(strings.TrimPrefix(strings.TrimSpace(name), classPackage), olderPackage) {
 	case "", "StringDecoder":
 		return String, nil
 	case "IntegerDecoder":
