@@ -15,6 +15,7 @@ const (
 	killsStart   // some step of this start throws on it
 	endFalls     // a clean start takes the log to end too early
 	resetsLog    // recovery finds its index offsets going backwards, and empties the segment
+	neverABatch  // it ends the log after a crash, and neither a header nor a checkpoint says that records were there
 	nothingAfter // no good record comes after it in the partition
 
 	rightAnswers   // the index is malformed, but lookups through it are right
@@ -55,6 +56,7 @@ var rules = []rule{
 	{TornBatch, 0, BlocksReaders, LosesData},
 	{Zeros, atTail | nothingAfter, BlocksReaders, Heals},
 	{Zeros, 0, BlocksReaders, LosesData},
+	{Garbage, neverABatch, BlocksReaders, Heals},
 	{Garbage, pastFileEnd | ofGroups, ServesWrong, LosesData},
 	{Garbage, pastFileEnd | inActive, BlocksReaders, LosesData},
 	{Garbage, pastFileEnd, ServesWrong, LosesData},

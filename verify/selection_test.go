@@ -1,8 +1,10 @@
 package verify_test
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"kafsck/testdata/corpus"
@@ -54,4 +56,17 @@ func TestASegmentBetweenTwoSwapsIsAnOnlyCopy(t *testing.T) {
 		write(t, log+".swap", read(t, log))
 	}
 	equal(t, "path", only(t, run(t, verify.Options{}, partition), verify.OnlyCopy).Path, logs[1])
+}
+
+func TestOldBlocksAtTheEndAfterACrashAreHealed(t *testing.T) {
+	partition := corpus.Partition(t, "4.4-killed", "idle-0")
+	logs, _ := filepath.Glob(filepath.Join(partition, "*.log"))
+	active := logs[len(logs)-1]
+	healthy, old := read(t, active), bytes.Repeat([]byte("old text "), 100)
+	write(t, active, slices.Concat(healthy, old))
+	equal(t, "after the last batch", only(t, run(t, verify.Options{}, partition), verify.Garbage).Broker.Outcome, verify.Heals)
+
+	frames := forge.Walk(healthy)
+	write(t, active, slices.Concat(healthy[:frames[len(frames)-1].Position], old))
+	equal(t, "in place of it", only(t, run(t, verify.Options{}, partition), verify.Garbage).Broker.Outcome, verify.LosesData)
 }

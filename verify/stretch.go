@@ -80,6 +80,7 @@ func (p *partition) reportStretches(s *scanned) {
 			f.mark(readAsMagic2, bad.header.Magic() > 2 && bad.mended != nil && bad.mended.Magic() == 2)
 		}
 		if tail && s.isActive() {
+			f.mark(neverABatch, !p.clean && bad.only(segment.Garbage, segment.Zeros) && s.lastOffset+1 >= p.log.Acknowledged)
 			f.noteIf(p.running && (code == Zeros || code == TornBatch) || code == Zeros && !p.clean && p.mayBePreallocated(s))
 		}
 	}

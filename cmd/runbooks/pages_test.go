@@ -95,6 +95,13 @@ func TestPagesShowWhatTheirCommandsPrint(t *testing.T) {
 	}
 }
 
+func TestTheReadmeShowsARealRepair(t *testing.T) {
+	m := newMachine(t)
+	m.mount(corpus.CopyDir(t, "../../testdata/sample"), "testdata/sample")
+	must(t, os.Mkdir(m.path("tmp"), 0o755))
+	m.follow("../../README.md")
+}
+
 func TestShownOutputMustMatch(t *testing.T) {
 	for shown, want := range map[string]bool{
 		"a  b\nc\nd": true, "...\nc\n...": true, "a ...\n...\nc\nd": true,
