@@ -59,23 +59,37 @@ func corrections(stored, mended batch.Batch) string {
 }
 
 // mendLoneEpochs takes the epochs that only the checkpoint or another segment
-// proves. It comes first, while the findings' positions still hold.
-func (l *logRepair) mendLoneEpochs() error {
-	for _, f := range l.found(verify.BadEpoch) {
-		if f.Bytes.RightEpoch < 0 || !l.partition.Selects(offsetInName(f.Path)) {
+// proves. It needs findings whose positions still hold.
+func (p *partitionPlan) mendLoneEpochs() error {
+	for _, f := range p.found(verify.BadEpoch) {
+		if f.Bytes.RightEpoch < 0 || !p.partition.Selects(offsetInName(f.Path)) {
 			continue
 		}
 		header := make(batch.Batch, batch.HeaderSize)
-		if _, err := io.ReadFull(io.NewSectionReader(fileAt{l.changes, f.Path}, f.Bytes.Position, batch.HeaderSize), header); err != nil {
+		if _, err := io.ReadFull(io.NewSectionReader(fileAt{p.changes, f.Path}, f.Bytes.Position, batch.HeaderSize), header); err != nil {
 			return err
 		}
 		header.SetLeaderEpoch(f.Bytes.RightEpoch)
-		l.step(mendHeader, f.Path, "in the batch at byte %d, set the leader epoch to %d, which its neighbours and %s give", f.Bytes.Position, f.Bytes.RightEpoch, logdir.EpochsFile)
-		if err := l.changes.edit(f.Path, []edit{{f.Bytes.Position, batch.HeaderSize, literal(header)}}); err != nil {
+		p.step(mendHeader, f.Path, "in the batch at byte %d, set the leader epoch to %d, which its neighbours and %s give", f.Bytes.Position, f.Bytes.RightEpoch, logdir.EpochsFile)
+		if err := p.changes.edit(f.Path, []edit{{f.Bytes.Position, batch.HeaderSize, literal(header)}}); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// planLastEpochs takes the wrong epochs that other damage to the same batch had hidden.
+func (p *partitionPlan) planLastEpochs() error {
+	steps := len(p.steps)
+	err := p.mendLoneEpochs()
+	if err == nil && len(p.steps) > steps {
+		err = p.reread(p.Read)
+	}
+	for _, f := range p.found(verify.BadEpoch) {
+		p.step(leave, f.Path, "nothing proves the leader epoch of the batch at byte %d; its records are intact", f.Bytes.Position).
+			note("Consumers are not affected, but a new follower may not join the ISR until retention has deleted the segment. Another replica's copy of the partition cures it.")
+	}
+	return err
 }
 
 // dropOverlaps cuts off the end of a segment if the later ones hold the same batches.

@@ -47,3 +47,10 @@ func flipAndRepair(t *testing.T, original, folder string, b storedBatch, last bo
 		corpus.CopyDirTo(t, original, folder)
 	}
 }
+
+func TestTwoWrongFieldsOfASegmentsFirstBatch(t *testing.T) {
+	original := corpus.Partition(t, "4.4-cluster", "replicated-0")
+	folder := corpus.CopyDir(t, original)
+	editFile(t, filesIn(t, folder, "*.log")[1], func(log []byte) []byte { copy(log[10:], "\x7f\x7f\xd7\x7f"); return log })
+	applyRepair(t, folder).mended(t, folder).sameFiles(t, original, folder, "*.log")
+}

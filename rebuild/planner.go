@@ -102,17 +102,10 @@ func (p *partitionPlan) plan() error {
 	if err == nil && settled {
 		err = p.reread(p.Read)
 	}
-	if err == nil {
-		err = p.planLog()
-	}
-	if err == nil {
-		err = p.planIndexes()
-	}
-	if err == nil {
-		err = p.planStateFiles()
-	}
-	if err == nil {
-		err = p.planDeleted()
+	for _, next := range []func() error{p.planLog, p.planIndexes, p.planLastEpochs, p.planStateFiles, p.planDeleted} {
+		if err == nil {
+			err = next()
+		}
 	}
 	return err
 }
