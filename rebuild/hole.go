@@ -67,11 +67,15 @@ func (h *hole) waits() bool { return h.held || h.isCut() && !h.step.Taken }
 
 func (h *hole) hold() { h.held, h.step.Taken = true, false }
 
-// known reports a hole whose batches all still have their headers.
+// known reports a hole whose batches all still have their headers. At the end of a file, more may have been cut off.
 func (h *hole) known() bool {
-	return h.length > 0 && h.only(segment.Good, segment.BadCRC) && !slices.ContainsFunc(h.spans, func(s segment.Span) bool {
-		return !s.Batch.Plausible() || s.Batch.BaseOffset() < h.first || s.Batch.LastOffset() > h.last
-	})
+	headless := func(s segment.Span) bool {
+		return !s.Batch.Plausible() || !h.covers(s.Batch.BaseOffset()) || !h.covers(s.Batch.LastOffset())
+	}
+	if h.length == 0 || !h.only(segment.Good, segment.BadCRC) || slices.ContainsFunc(h.spans, headless) {
+		return false
+	}
+	return h.end() < h.in.size || h.spans[len(h.spans)-1].Batch.LastOffset() == h.last
 }
 
 func (h *hole) mayHoldMarker() bool {

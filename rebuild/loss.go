@@ -75,7 +75,7 @@ func lossOf(h *hole) *Loss {
 		loss.BeforeTimestamp = h.after.MaxTimestamp()
 	}
 	for _, span := range h.spans {
-		if b := span.Batch; b.Plausible() && b.ProducerID() >= 0 && !b.Control() {
+		if b := span.Batch; b.Plausible() && b.ProducerID() >= 0 && b.Count() > 0 && !b.Control() {
 			loss.addProducer(b.ProducerID())
 		}
 	}

@@ -77,7 +77,7 @@ func (l *logRepair) lastBatchesOfProducers(h *hole) (empty []batch.Batch) {
 		return empty
 	}
 	for _, span := range h.spans {
-		if b := span.Batch; b.Plausible() && b.ProducerID() >= 0 && !b.Transactional() && !l.log.Transactional {
+		if b := span.Batch; b.Plausible() && b.ProducerID() >= 0 && b.Count() > 0 && !b.Transactional() && !l.log.Transactional {
 			empty = append(empty, batch.NewEmpty(b.BaseOffset(), b.LastOffset(), b.BaseSequence(), l.stamp(h, b.BaseOffset(), b.ProducerID(), b.ProducerEpoch())))
 		}
 	}

@@ -57,6 +57,21 @@ func TestTheOldTxnIndexProvesBothOutcomes(t *testing.T) {
 	runRepair(t, p.Dir, cutting).says(t, "offset 109 that aborts", "offset 129 that commits").mended(t, p.Dir).survived(t, p.Path, original, nil)
 }
 
+func TestADamagedHeaderDoesNotHideAMarker(t *testing.T) {
+	p, original, at := payments(t)
+	overwrite(t, p.Path, func(marker []byte) { clear(marker[18:]) }, at(109))
+	runRepair(t, p.Dir, cutting).says(t, "offset 109 that aborts").mended(t, p.Dir).survived(t, p.Path, original, nil)
+}
+
+func TestMarkersCutOffBehindABadBatch(t *testing.T) {
+	folder := corpus.Partition(t, "4.4-clean", "txn-0")
+	original := batchesIn(t, folder)
+	bad := original[slices.IndexFunc(original, func(b storedBatch) bool { return b.BaseOffset == 12 })]
+	overwrite(t, folder, func(data []byte) { clear(data[100:200]) }, bad)
+	editFile(t, filepath.Join(folder, bad.file), func(log []byte) []byte { return log[:bad.End()] })
+	repairTruthfully(t, folder, original, rebuild.DataLoss)[0].mended(t, folder).survived(t, folder, original, nil)
+}
+
 func TestACommittedTransactionThatLosesRecordsIsNamed(t *testing.T) {
 	p, _, at := payments(t)
 	overwrite(t, p.Path, func(data []byte) { clear(data[100:200]) }, at(120))

@@ -82,5 +82,5 @@ func (l *logRepair) listsAll(a oldAborts, h *hole) bool {
 	}
 	// The offsets may have been those of a lost segment, whose list is gone with it,
 	// or a broker may have cut the segment and listed the rest anew.
-	return h.in.timesReach == h.last || h.known() && h.spans[len(h.spans)-1].Batch.LastOffset() == h.last
+	return h.in.timesReach == h.last || h.known()
 }

@@ -31,5 +31,5 @@ func (b Batch) Marker() (Marker, bool) {
 // marker's: it says so, or the batch is as small as one.
 func (b Batch) MayBeMarker() bool {
 	const largestMarker = 96
-	return !b.Plausible() || b.Control() || b.Size() <= largestMarker && b.Transactional()
+	return !b.Plausible() || b.Control() || b.Size() <= largestMarker
 }
