@@ -1,6 +1,9 @@
 package cmd
 
-import "kafsck/verify/replica"
+import (
+	"kafsck/verify"
+	"kafsck/verify/replica"
+)
 
 type replicaJSON struct {
 	Type string `json:"type"`
@@ -26,14 +29,8 @@ type surplusJSON struct {
 }
 
 type diffFindingJSON struct {
-	Type string `json:"type"`
-	partitionJSON
+	findingHead
 	Side           string `json:"side,omitempty"`
-	Code           string `json:"code"`
-	Severity       string `json:"severity"`
-	Path           string `json:"path"`
-	Message        string `json:"message"`
-	Fix            string `json:"fix"`
 	Position       *int64 `json:"position,omitempty"`
 	Length         *int64 `json:"length,omitempty"`
 	LastGoodOffset *int64 `json:"lastGoodOffset,omitempty"`
@@ -83,7 +80,7 @@ func (a *app) printDiffJSON(r *replica.Report) {
 	if r.Policy != replica.PolicyUnknown {
 		summary.Compacted = new(r.Policy == replica.Compacted)
 	}
-	finding := diffFindingJSON{Type: "finding", partitionJSON: summary.partitionJSON, Severity: "error", Path: r.B.Path}
+	finding := findingHead{Type: "finding", partitionJSON: summary.partitionJSON, Severity: verify.Error, Path: r.B.Path}
 	if r.Unrelated != "" {
 		finding.Code, finding.Message, finding.Fix = "replicas-unrelated", r.Unrelated, "compare two folders of one partition"
 	} else if r.Divergence != nil {
@@ -110,8 +107,8 @@ func (a *app) printReplicaJSON(s diffSide) {
 	a.printJSON(object)
 	for _, d := range s.Damage {
 		finding := diffFindingJSON{
-			Type: "finding", partitionJSON: object.partitionJSON, Side: s.name, Code: d.Code, Severity: "error", Path: d.Path,
-			Message: describeReplicaDamage(d), Fix: s.fix(), LastGoodOffset: unlessNone(d.LastGoodOffset), NextGoodOffset: unlessNone(d.NextGoodOffset),
+			findingHead: findingHead{"finding", verify.Code(d.Code), verify.Error, d.Path, object.partitionJSON, describeReplicaDamage(d), s.fix()},
+			Side:        s.name, LastGoodOffset: unlessNone(d.LastGoodOffset), NextGoodOffset: unlessNone(d.NextGoodOffset),
 		}
 		if d.Length > 0 {
 			finding.Position, finding.Length = &d.Position, &d.Length

@@ -2,14 +2,19 @@ package cmd
 
 import "kafsck/verify"
 
-type findingJSON struct {
+// findingHead begins every finding that has a fix.
+type findingHead struct {
 	Type     string          `json:"type"`
 	Code     verify.Code     `json:"code"`
 	Severity verify.Severity `json:"severity"`
 	Path     string          `json:"path"`
 	partitionJSON
-	Message          string       `json:"message"`
-	Fix              string       `json:"fix"`
+	Message string `json:"message"`
+	Fix     string `json:"fix"`
+}
+
+type findingJSON struct {
+	findingHead
 	Broker           string       `json:"broker"`
 	BrokerAfterCrash string       `json:"brokerAfterCrash"`
 	Loss             *verify.Loss `json:"loss,omitempty"`
@@ -22,8 +27,8 @@ type findingJSON struct {
 func (a *app) printFindingsJSON(findings []*verify.Finding) {
 	for _, f := range findings {
 		a.printJSON(findingJSON{
-			Type: "finding", Code: f.Code, Severity: f.Severity, Path: f.Path, partitionJSON: partitionOf(f.Partition),
-			Message: f.Message, Fix: f.Fix, Line: f.Line, BadBytes: f.Bytes, Transaction: f.Transaction,
+			findingHead: findingHead{"finding", f.Code, f.Severity, f.Path, partitionOf(f.Partition), f.Message, f.Fix},
+			Line:        f.Line, BadBytes: f.Bytes, Transaction: f.Transaction,
 			Broker: f.Broker.Outcome.String(), BrokerAfterCrash: f.BrokerAfterCrash.Outcome.String(),
 			Loss: f.Broker.Loss, LossAfterCrash: f.BrokerAfterCrash.Loss,
 		})

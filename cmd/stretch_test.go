@@ -94,6 +94,10 @@ func TestDiffNeverLetsADamagedLastBatchLead(t *testing.T) {
 				for _, b := range []string{damaged, copied} {
 					kafsck(t, "dump-log", b).want(t, exitDamage)
 					kafsck(t, "diff", sound, b).want(t, exitDamage, "B is damaged", code, "but there is damage", "A is the better leader")
+					if code == "bad-offset" {
+						kafsck(t, "diff", sound, b).want(t, exitDamage, "B has lost batches to damage")
+						kafsck(t, "list", b).want(t, exitDamage, "is damaged")
+					}
 					kafsckWithInput(t, listingOf(t, b), "diff", "-", sound).want(t, exitDamage, code, "but there is damage", "B is the better leader")
 				}
 				others, _ := filepath.Glob(filepath.Join(copied, "*[^g]"))

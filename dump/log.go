@@ -145,7 +145,12 @@ func (l *logDump) scan() error {
 func (l *logDump) take(s *segment.Scanner) error {
 	l.epochs.Judge(&s.Span)
 	if l.stretch.Spans > 0 && (!l.stretch.Adjoins(&s.Span) || len(l.bad) == maxBadSpans) {
-		if err := l.printDamage(l.firstOffset(s)); err != nil {
+		nextGood := int64(noOffset)
+		if s.Readable() {
+			l.out.settled() // no lane may hold the decoders' shared buffer
+			nextGood = s.FirstOffset(l.MaxBatchBytes)
+		}
+		if err := l.printDamage(nextGood); err != nil {
 			return err
 		}
 	}
@@ -165,20 +170,6 @@ func (l *logDump) take(s *segment.Scanner) error {
 	}
 	l.lastGood = s.Batch.LastOffset()
 	return nil
-}
-
-// firstOffset is noOffset for bad bytes.
-func (l *logDump) firstOffset(s *segment.Scanner) int64 {
-	if !s.Readable() {
-		return noOffset
-	}
-	if s.Batch.Wrapper() {
-		if whole, err := s.Whole(l.MaxBatchBytes); err == nil {
-			l.out.settled() // no lane may hold the decoders' shared buffer
-			return (&batch.Decoder{Limit: l.MaxBatchBytes}).FirstOffset(whole)
-		}
-	}
-	return s.Batch.BaseOffset()
 }
 
 func (l *logDump) print(s *segment.Span) {

@@ -100,6 +100,7 @@ func (f *Finder) warn(err error) {
 type Search struct {
 	finder    *Finder
 	partition *Partition
+	listing   *Listing
 	segments  []Segment
 	// The segments that are asked about, as bounds in segments.
 	from, to int
@@ -130,13 +131,19 @@ func (f *Finder) Open(p *Partition) (*Search, error) {
 		return nil, err
 	}
 	// Three files in four are not logs, and sorting them is much of a lookup's time.
-	p.entries = slices.DeleteFunc(p.entries, func(e fs.DirEntry) bool { return !strings.HasSuffix(e.Name(), string(Log)) })
+	var snapshot string
+	for _, e := range p.entries {
+		if strings.HasSuffix(e.Name(), string(Snapshot)) {
+			snapshot = max(snapshot, e.Name())
+		}
+	}
+	p.entries = slices.DeleteFunc(p.entries, func(e fs.DirEntry) bool { return !strings.HasSuffix(e.Name(), string(Log)) && e.Name() != snapshot })
 	listing, err := p.List()
 	if err != nil {
 		return nil, err
 	}
 	return &Search{
-		finder: f, partition: p, segments: listing.Segments, to: len(listing.Segments), logStart: max(logStart, 0),
+		finder: f, partition: p, listing: listing, segments: listing.Segments, to: len(listing.Segments), logStart: max(logStart, 0),
 		decoder: batch.Decoder{Limit: f.MaxBatchBytes}, visited: map[int]*visited{}, logEnd: -1, beyond: math.MaxInt64,
 	}, nil
 }
@@ -201,7 +208,7 @@ func (s *Search) visit(i int) (*visited, error) {
 	if v.files != nil {
 		return v, nil
 	}
-	end, err := s.cleanEnd(v.Segment)
+	end, err := s.knownEnd(v.Segment)
 	if err != nil {
 		return nil, err
 	}
@@ -218,13 +225,12 @@ func (s *Search) visit(i int) (*visited, error) {
 	return v, nil
 }
 
-// cleanEnd is where the active segment ended at a clean stop, or 0.
-func (s *Search) cleanEnd(seg Segment) (int64, error) {
-	if seg.NextBase != 0 || seg.Leftover != "" || !s.partition.Dir.CleanShutdown() {
+// knownEnd is 0 for all but the active segment.
+func (s *Search) knownEnd(seg Segment) (int64, error) {
+	if seg.NextBase != 0 || seg.Leftover != "" {
 		return 0, nil
 	}
-	end, err := s.finder.Checkpointed(s.partition, RecoveryPointFile)
-	return max(end, 0), err
+	return s.finder.Acknowledged(s.partition, s.listing)
 }
 
 // finish closes a cursor, warns of an .index that let it down, and returns its error.

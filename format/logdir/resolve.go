@@ -182,7 +182,7 @@ func (r *resolver) explainEmpty(path string, folders []string) error {
 			below = append(below, text.QuotePath(folder))
 		}
 	}
-	if below == nil {
+	if slices.Sort(below); below == nil {
 		return fmt.Errorf("%s: %w", path, ErrEmpty)
 	}
 	return fmt.Errorf("%s: is not a log directory, but lies above one: give %s", path, strings.Join(below, " or "))

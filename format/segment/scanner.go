@@ -90,6 +90,17 @@ func (s *Scanner) Whole(limit int64) (batch.Batch, error) {
 	return s.Batch, s.err
 }
 
+// FirstOffset is where a readable batch's offsets begin. A wrapper is decoded
+// for that, within a limit as for Whole, or else stands for its last offset.
+func (s *Scanner) FirstOffset(limit int64) int64 {
+	if s.Batch.Wrapper() {
+		if whole, err := s.Whole(limit); err == nil {
+			return (&batch.Decoder{Limit: limit}).FirstOffset(whole)
+		}
+	}
+	return s.Batch.BaseOffset()
+}
+
 // goodBatch returns the batch at pos if it is intact and in order.
 func (s *Scanner) goodBatch(pos int64) batch.Batch {
 	b := batch.Batch(s.view(pos, batch.HeaderSize))

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"kafsck/format/batch"
 	"kafsck/format/kraft"
 	"kafsck/format/logdir"
 	"kafsck/format/segment"
@@ -144,7 +143,7 @@ func (f folder) sendSpans(open *logdir.OpenSegment, out *sender) error {
 			continue
 		}
 		if bad.Spans > 0 {
-			if err := f.sendStretch(open, bad, firstOffset(scanner), out); err != nil {
+			if err := f.sendStretch(open, bad, scanner.FirstOffset(0), out); err != nil {
 				return err
 			}
 			bad = segment.Stretch{}
@@ -156,15 +155,6 @@ func (f folder) sendSpans(open *logdir.OpenSegment, out *sender) error {
 		return scanner.Err()
 	}
 	return f.sendStretch(open, bad, -1, out)
-}
-
-func firstOffset(scanner *segment.Scanner) int64 {
-	if scanner.Batch.Wrapper() {
-		if whole, err := scanner.Whole(0); err == nil {
-			return new(batch.Decoder).FirstOffset(whole)
-		}
-	}
-	return scanner.Batch.BaseOffset()
 }
 
 // sendStretch passes over a tail that is preallocated, or that a running broker is filling.

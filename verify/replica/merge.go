@@ -144,12 +144,14 @@ func (m *merge) alone(s, other *side) {
 }
 
 func (m *merge) whyLacking(e *entry, other *side) Reason {
+	// Damage at the end of a log held its next batch, and any that were committed.
+	lost := other.afterDamage && (e.first <= other.EndOffset || e.last < other.HighWatermark)
 	switch {
 	case e.last < other.StartOffset:
 		return Retention
 	case m.forked:
 		return Conflict
-	case other.head == nil && e.last >= other.EndOffset:
+	case other.head == nil && e.last >= other.EndOffset && !lost:
 		return Lag
 	case other.afterDamage:
 		return Loss

@@ -35,7 +35,7 @@ type Replica struct {
 	LastEpoch                             int32
 	Batches                               int64
 
-	// Damage has the first MaxDamage stretches of bad bytes, and Damaged counts them all.
+	// Damage has the first 1,000 stretches of bad bytes, and Damaged counts them all.
 	Damage  []Damage
 	Damaged int
 	// Only is what the other side lacks, by the reason for that.
@@ -44,8 +44,8 @@ type Replica struct {
 	policy Policy
 }
 
-// MaxDamage bounds the memory for a replica that is damaged throughout.
-const MaxDamage = 1000
+// maxDamage bounds the memory for a replica that is damaged throughout.
+const maxDamage = 1000
 
 // Damage is a stretch of bad bytes. Its offsets are -1 where no good batch is on that side.
 type Damage struct {

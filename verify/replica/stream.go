@@ -191,7 +191,7 @@ func (s *side) addDamage(d Damage) {
 		return
 	}
 	d.LastGoodOffset = s.lastGood
-	if s.stretch = &d; s.Damaged < MaxDamage {
+	if s.stretch = &d; s.Damaged < maxDamage {
 		s.Damage = append(s.Damage, d)
 		s.stretch = &s.Damage[s.Damaged]
 	}
