@@ -68,7 +68,7 @@ func TestObstaclesAreNamedAndAreNotDamage(t *testing.T) {
 							r.want(t, exitFailed, filepath.Base(file), obstacle.cause)
 						}
 						for _, claim := range []string{"-missing", "-unsound", "bad-", "log-start-lost", "safe to start", `"complete":true`} {
-							if command == "verify" && strings.Contains(r.stdout, claim) {
+							if command == "verify" && strings.Contains(strings.ReplaceAll(r.stdout, "partition-missing", ""), claim) { // the copy has one partition of many
 								t.Errorf("%v claims %s:\n%s", line, claim, r.stdout)
 							}
 						}

@@ -189,9 +189,7 @@ func (r *reader) afterBreak(span *segment.Span) {
 	if span.Batch.Wrapper() {
 		// Only beside damage is its first offset worth decoding it for.
 		if first = r.lastOffset + 1; r.endsDamaged || r.firstOffset < 0 {
-			if whole, err := r.scanner.Whole(0); err == nil {
-				first = new(batch.Decoder).FirstOffset(whole)
-			}
+			first = r.scanner.FirstOffset(0)
 		}
 	}
 	if r.firstOffset < 0 {
