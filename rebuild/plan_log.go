@@ -24,12 +24,12 @@ type logRepair struct {
 	surveys  map[int64]*survey
 	decoder  batch.Decoder
 
-	// By segment base: which to survey, and in which missing offsets count as holes.
-	damaged, gapsIn map[int64]bool
-	undecodable     map[int64]bool // by last offset
-	snapshots       []snapshot
-	epochs          []state.EpochStart
-	donors          []*donor // nil until they are needed
+	// By segment base: which to survey, in which missing offsets count as holes, and which have offsets out of order.
+	damaged, gapsIn, misnumbered map[int64]bool
+	undecodable                  map[int64]bool // by last offset
+	snapshots                    []snapshot
+	epochs                       []state.EpochStart
+	donors                       []*donor // nil until they are needed
 
 	edits map[*survey][]edit
 }
@@ -76,7 +76,7 @@ func (p *partitionPlan) planLog() error {
 
 // markDamage picks the segments to survey from the findings.
 func (l *logRepair) markDamage() {
-	l.damaged, l.gapsIn, l.undecodable = map[int64]bool{}, map[int64]bool{}, map[int64]bool{}
+	l.damaged, l.gapsIn, l.misnumbered, l.undecodable = map[int64]bool{}, map[int64]bool{}, map[int64]bool{}, map[int64]bool{}
 	for _, f := range l.findings {
 		offset, suspect := offsetInName(f.Path), f.Bytes != nil
 		base := l.segmentAt(offset).Base
@@ -87,6 +87,8 @@ func (l *logRepair) markDamage() {
 			l.gapsIn[base], suspect = true, true
 		case verify.OrphanIndex, verify.IndexUnsound, verify.TimeIndexUnsound, verify.TxnIndexUnsound:
 			suspect = true // the segment may have lost its end, or a neighbour
+		case verify.BadOffset:
+			l.misnumbered[base], suspect = true, true
 		case verify.BadRecords:
 			l.undecodable[f.Bytes.NextGoodOffset-1] = true
 		}

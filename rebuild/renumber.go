@@ -12,14 +12,17 @@ import (
 // magic 0 or 1 stores only its last offset, so a wrong one may get its neighbour
 // blamed, and only the count of its records tells which of them is right.
 func (l *logRepair) renumber(holes []*hole) error {
-	done := map[*survey]bool{}
 	for _, h := range holes {
-		if h.length == 0 || done[h.in] || !h.only(segment.Good, segment.BadOffset) {
-			continue
+		if h.length > 0 && h.only(segment.Good, segment.BadOffset) {
+			l.misnumbered[h.in.Base] = true
 		}
-		done[h.in] = true
-		if err := l.renumberSegment(h.in); err != nil {
-			return err
+	}
+	defer clear(l.misnumbered)
+	for _, each := range l.segments {
+		if s := l.surveys[each.Base]; s != nil && l.misnumbered[s.Base] {
+			if err := l.renumberSegment(s); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
