@@ -32,7 +32,7 @@ func TestOneWrongBitGivesTheOriginalBack(t *testing.T) {
 
 func flipAndRepair(t *testing.T, original, folder string, b storedBatch, last bool, bit int) {
 	at := bit / 8
-	if at < 8 && b.Magic < 2 && b.Codec != 0 && last && b.bytes[at]&(1<<(bit%8)) == 0 {
+	if at < 8 && b.Magic == 1 && b.Codec != 0 && last && b.bytes[at]&(1<<(bit%8)) == 0 {
 		return // verify cannot tell a raised offset there from a gap
 	}
 	overwrite(t, folder, func(data []byte) { data[at] ^= 1 << (bit % 8) }, b)

@@ -118,6 +118,9 @@ func spoil(t *testing.T, random *rand.Rand, folder string, b storedBatch) string
 	kind := []string{"bit", "header bit", "zeros", "garbage", "whole batch", "cut", "cut between", "zero tail", "index"}[random.IntN(9)]
 	at := b.Position + random.Int64N(b.Size)
 	end := min(at+1+random.Int64N(1<<random.IntN(14)), int64(len(log)))
+	if kind == "cut between" && path == slices.Max(filesIn(t, folder, "*.log")) && !dirsAt(t, folder)[0].CleanShutdown() {
+		kind = "whole batch" // a crash may leave such an end, and nothing then proves that there was more
+	}
 	switch kind {
 	case "header bit":
 		at = b.Position + random.Int64N(min(b.Size, 27))
