@@ -101,7 +101,7 @@ func TestWritersExplainADirectoryThatTheyMayNotWrite(t *testing.T) {
 	dir := corpus.CopyDir(t, sampleDir)
 	run := runnerIn(t, dir)
 	must(t, os.Chmod(dir, 0o555))
-	defer os.Chmod(dir, 0o755)
+	defer func() { must(t, os.Chmod(dir, 0o755)) }()
 	before := corpus.Fingerprint(t, dir)
 	for _, command := range []string{"rebuild .", "repair --apply ."} {
 		run(strings.Fields(command)...).want(t, exitFailed, ".lock", "permission denied")

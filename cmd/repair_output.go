@@ -146,11 +146,14 @@ func (a *app) printRepairOutcome(result *rebuild.Repaired, o *repairOptions, dir
 	}
 	a.printRepairVerdict(result, o, len(left))
 	if next := o.nextCommand(plan, paths); next != "" {
+		when := ""
 		if slices.ContainsFunc(dirs, (*logdir.Dir).Running) {
-			a.printf("Next, once the broker is stopped: %s", next)
-		} else {
-			a.printf("Next: %s", next)
+			when = ", once the broker is stopped"
 		}
+		if slices.ContainsFunc(plan.Steps, func(s *rebuild.Step) bool { return !s.Taken && slices.Contains(s.Needs, rebuild.Divergence) }) {
+			when += ", only if no other replica has the records"
+		}
+		a.printf("Next%s: %s", when, next)
 	}
 }
 

@@ -16,6 +16,9 @@ import (
 func (l *logRepair) cut(holes []*hole) error {
 	var lossy []*hole
 	for _, h := range holes {
+		if err := l.findTransactionsAtTail(h); err != nil {
+			return err
+		}
 		decide := l.decideBytes
 		if h.length == 0 {
 			decide = l.decideGap
@@ -66,7 +69,7 @@ func (l *logRepair) decideGap(h *hole) (lossy bool) {
 		l.describeCut(h)
 	case h.atLogEnd() && l.mayPad(h):
 		l.describeGap(h)
-		h.step.note("They will be given out again, unless you add --accept %s.", DataLoss)
+		noteReuse(h.step)
 	case h.fresh:
 		l.describeGap(h)
 	}
@@ -90,10 +93,22 @@ func (l *logRepair) onlyPadding(h *hole) bool {
 	return l.log.Compacted && h.end() == h.in.size && !h.atLogEnd() && h.in.timesReach == h.first-1 && h.in.offsetsReach < h.first
 }
 
+// findTransactionsAtTail marks acknowledged offsets at the log's end that may have
+// held an open transaction's marker. No one will write that marker again.
+func (l *logRepair) findTransactionsAtTail(h *hole) error {
+	if !h.atLogEnd() || !l.log.Transactional || l.log.Acknowledged <= h.first || !l.mayPad(h) {
+		return nil
+	}
+	t, err := l.traceTransactions([]*hole{h})
+	h.decidesTransaction, h.partial = err == nil && len(t.doubts) > 0, nil
+	return err
+}
+
 // tornByCrash reports the tail of a write that a crash cut short. The broker would cut it too.
 func (l *logRepair) tornByCrash(h *hole) bool {
-	recovered := !l.clean || l.partition.Topic == logdir.MetadataTopic
-	if !recovered || !h.atLogEnd() || h.length == 0 || len(h.flips) > 0 {
+	// The metadata log is recovered at every start, but a clean stop says how far it reached.
+	recovered := !l.clean || l.partition.Topic == logdir.MetadataTopic && !h.losesOffsets()
+	if !recovered || !h.atLogEnd() || h.length == 0 || len(h.flips) > 0 || h.decidesTransaction {
 		return false
 	}
 	return h.only(segment.Torn, segment.Zeros) || slices.ContainsFunc(l.found(verify.TornBatch), func(f *verify.Finding) bool {
@@ -107,9 +122,13 @@ func (l *logRepair) trimTornTail(h *hole) {
 	if acknowledged := l.log.Acknowledged; acknowledged > h.first {
 		s.note("The checkpoints show that %s had been acknowledged.", text.Offsets(h.first, acknowledged-1))
 		if l.mayPad(h) {
-			s.note("They will be given out again, unless you add --accept %s.", DataLoss)
+			noteReuse(s)
 		}
 	}
+}
+
+func noteReuse(s *Step) {
+	s.note("Lost offsets will be given out again, unless you add --accept %s to the same --apply. Afterwards that takes an undo first.", DataLoss)
 }
 
 func (l *logRepair) reportRefusals(h *hole) {

@@ -12,6 +12,7 @@ import (
 
 // donor is another copy of the partition.
 type donor struct {
+	name      string
 	partition *logdir.Partition
 	segments  []logdir.Segment
 	sameTopic bool // both have a topic id, and it is the same
@@ -38,6 +39,22 @@ func (l *logRepair) findDonors() error {
 			l.donors = append(l.donors, d)
 		}
 	}
+	return l.addLeftoverDonors()
+}
+
+// addLeftoverDonors offers the partition's own .swap, .cleaned and .deleted
+// logs, which may hold the only good copy of a batch.
+func (l *logRepair) addLeftoverDonors() error {
+	listing, err := l.partition.List()
+	if err != nil {
+		return err
+	}
+	for _, name := range listing.Files {
+		if name.Kind == logdir.Log && name.Leftover != "" {
+			segments := []logdir.Segment{{Base: name.Offset, Leftover: name.Leftover}}
+			l.donors = append(l.donors, &donor{name: name.String(), partition: l.partition, segments: segments, sameTopic: true})
+		}
+	}
 	return nil
 }
 
@@ -49,7 +66,7 @@ func (l *logRepair) vet(p *logdir.Partition) (*donor, error) {
 	if listing == nil {
 		return nil, err
 	}
-	d := &donor{partition: p, segments: slices.DeleteFunc(listing.Segments, func(s logdir.Segment) bool { return !p.Selects(s.Base) })}
+	d := &donor{name: p.Path, partition: p, segments: slices.DeleteFunc(listing.Segments, func(s logdir.Segment) bool { return !p.Selects(s.Base) })}
 	ours, theirs := cmp.Or(l.log.TopicID, l.topicIDIn(l.partition.Path)), topicIDIn(p.Dir.FS, p.Path)
 	if d.sameTopic = ours != "" && ours == theirs; ours != "" && theirs != "" && !d.sameTopic {
 		d.refusal = fmt.Sprintf("%s has another topic id, %s, not %s", p.Path, theirs, ours)

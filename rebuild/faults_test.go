@@ -176,7 +176,7 @@ func TestRepairSurvivesAFaultAtEveryOperation(t *testing.T) {
 		return err
 	}, func(t testing.TB, what, dir string) {
 		assertNoNewErrors(t, what, codes, dir)
-		if present(undoFileIn(dir)) {
+		if present(undoFileIn(dir)) || present(filepath.Join(dir, logdir.UnfinishedFile)) {
 			undone := corpus.CopyDir(t, dir)
 			check(t, undoOn(t, quickDisk(t), undone))
 			assertFiles(t, what+", then undone", before, undone, true)

@@ -33,6 +33,11 @@ type hole struct {
 	filling []batch.Batch
 	// held is set where a transaction keeps the hole as it is.
 	held bool
+
+	// decidesTransaction is set at the log's end, where it may have held an acknowledged marker.
+	decidesTransaction bool
+	// partial lists the committed transactions of which it may have held records.
+	partial []partialTxn
 }
 
 func (h *hole) end() int64 { return h.position + h.length }

@@ -49,9 +49,9 @@ func (l *logRepair) describeLoss(h *hole) {
 	s.Message += fmt.Sprint("; consumers resume at ", s.Loss.ResumeOffset)
 	switch {
 	case l.hasPeers() && h.atLogEnd():
-		s.note("Brokers %v hold this partition. This one fetches the cut records again from the leader, so it must not become leader first.", l.log.Replicas)
+		s.note("Brokers %s hold this partition. This one fetches the cut records again from the leader, so it must not become leader first.", listOf(l.log.Replicas))
 	case l.hasPeers():
-		s.note("Brokers %v hold this partition, so restore it instead. %s", l.log.Replicas, l.fetchAdvice(h))
+		s.note("Brokers %s hold this partition, so restore it instead. %s", listOf(l.log.Replicas), l.fetchAdvice(h))
 		s.note("Or, while another replica is leader and in sync, move the partition's folder away and the broker copies it afresh. After a cut it would rejoin them without these records.")
 	case l.log.Replicas == nil:
 		s.note("Whether the partition has other replicas is not known here. If it has, this one would rejoin them without these records. %s", l.fetchAdvice(h))
@@ -102,7 +102,11 @@ func lostBetween(loss *Loss) string {
 		lost += ", written before " + text.Time(before)
 	}
 	if len(loss.Producers) > 0 {
-		lost += ", by producer " + strings.Trim(strings.ReplaceAll(fmt.Sprint(loss.Producers), " ", ", "), "[]")
+		lost += ", by producer " + listOf(loss.Producers)
 	}
 	return lost
+}
+
+func listOf[N int32 | int64](numbers []N) string {
+	return strings.Trim(strings.ReplaceAll(fmt.Sprint(numbers), " ", ", "), "[]")
 }

@@ -41,7 +41,7 @@ func (l *logRepair) pad(h *hole) {
 	if from <= h.last {
 		h.filling = append(h.filling, batch.NewEmpty(from, h.last, -1, l.stamp(h, from, -1, -1)))
 	}
-	l.consequence(h, keepOffsets, "end the log with an empty batch, so that %s are not given out again", text.Offsets(h.first, h.last))
+	l.consequence(h, keepOffsets, "end the log with an empty batch, so that the broker does not reuse %s", text.Offsets(h.first, h.last))
 }
 
 // consequence adds a step that stands or falls with a hole's cut.

@@ -8,6 +8,7 @@ import (
 
 	"kafsck/format/logdir"
 	"kafsck/format/state"
+	"kafsck/format/text"
 	"kafsck/verify"
 )
 
@@ -86,7 +87,7 @@ func (c *checkpointPlan) planWhole(rejected bool) (taken bool) {
 	if c.name == logdir.LogStartFile && lostLines {
 		needs = []Risk{Undelete}
 	}
-	s := c.add(needs, "write it anew, keeping the %d lines that still read, and deriving the rest from the logs", len(c.stored.Entries))
+	s := c.add(needs, "write it anew from the logs, keeping what still reads (%s)", text.Count(len(c.stored.Entries), "line"))
 	if needs != nil {
 		s.note("A log start is taken from %s where that shows one. Elsewhere, records that were deleted may come back.", logdir.EpochsFile)
 	}

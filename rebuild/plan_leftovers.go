@@ -43,7 +43,7 @@ func (p *partitionPlan) planLeftovers() (settled bool, err error) {
 	slices.SortStableFunc(leftovers, func(a, b logdir.Name) int { return removalRank(a) - removalRank(b) })
 	for _, name := range leftovers {
 		if !slices.Contains(installed, name) {
-			p.step(settleLeftover, p.partition.File(name), "delete it; the segments hold its records")
+			p.step(settleLeftover, p.partition.File(name), "delete it; the segments stay, and take from it any batch that they have lost")
 		}
 		err = errors.Join(err, p.leftovers.remove(p.partition.File(name)))
 	}

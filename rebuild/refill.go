@@ -33,10 +33,10 @@ type fetch struct {
 
 // refill takes what each hole lacks from the first donor that has any of it.
 func (l *logRepair) refill(holes []*hole) error {
-	if len(l.Donors) == 0 {
-		return nil
+	if len(l.Donors) > 0 {
+		holes = append(l.lostStart(), holes...)
 	}
-	for _, h := range append(l.lostStart(), holes...) {
+	for _, h := range holes {
 		if !h.losesOffsets() || h.undecodable || l.onlyPadding(h) {
 			continue
 		}
@@ -164,7 +164,7 @@ func (l *logRepair) fill(h *hole, d *donor, runs []*run) bool {
 		return false
 	}
 	said := func(first, last int64, c content) {
-		l.step(refill, h.in.path, "copy %s (%s) from %s to byte %d", text.Offsets(first, last), text.Size(c.size()), d.partition.Path, h.position).DiskBytes += h.length + 2*c.size()
+		l.step(refill, h.in.path, "copy %s (%s) from %s to byte %d", text.Offsets(first, last), text.Size(c.size()), d.name, h.position).DiskBytes += h.length + 2*c.size()
 	}
 	// Batches that take just the hole's bytes are what was there, whatever their offsets.
 	if h.length > 0 && all.size() == h.length || head == tail && head.fromStart && head.toEnd {

@@ -50,7 +50,7 @@ func (l *logRepair) restoreSegment(h *hole, d *donor, r *run) bool {
 	if err != nil || r.content.size() > math.MaxInt32 || l.changes.set(change{path: path, content: r.content, like: attributesOf(info)}) != nil {
 		return false
 	}
-	step := l.step(refill, path, "restore the segment, with %s (%s) from %s", text.Offsets(r.first, r.last), text.Size(r.content.size()), d.partition.Path)
+	step := l.step(refill, path, "restore the segment, with %s (%s) from %s", text.Offsets(r.first, r.last), text.Size(r.content.size()), d.name)
 	step.DiskBytes, l.resized[restored.Base] = 2*r.content.size(), true
 
 	l.segments = append(slices.Clone(l.segments), restored)

@@ -75,7 +75,7 @@ func (l *logRepair) listsAll(a oldAborts, h *hole) bool {
 		return false
 	case a.reach[h.in.Base] >= h.last:
 		return true
-	case h.in.NextBase == 0 && !l.clean:
+	case !l.clean && !l.wasFlushed(h.in):
 		return false // a crash can take the file's last entries
 	case h.end() < h.in.size, h.length > 0 && (h.in.NextBase == 0 || h.first == h.last):
 		return true
@@ -83,4 +83,10 @@ func (l *logRepair) listsAll(a oldAborts, h *hole) bool {
 	// The offsets may have been those of a lost segment, whose list is gone with it,
 	// or a broker may have cut the segment and listed the rest anew.
 	return h.in.timesReach == h.last || h.known()
+}
+
+// wasFlushed takes a copy's closed segments for flushed, as it has no recovery point.
+func (l *logRepair) wasFlushed(s *survey) bool {
+	recoveryPoint, _ := new(logdir.Finder).Checkpointed(l.partition, logdir.RecoveryPointFile) // without one, nothing is known to be
+	return s.NextBase > 0 && (l.partition.Dir.Bare || s.NextBase <= recoveryPoint)
 }

@@ -95,8 +95,7 @@ func (l *logRepair) place(v *verdict) {
 	}
 	marker := batch.Marker{Commit: v.commit, CoordinatorEpoch: max(v.coordinatorAt, 0)}
 	h.filling = append(h.filling, batch.NewMarker(v.offset, marker, l.stamp(h, v.offset, v.producer.id, epoch)))
-	// A hole of one offset held the marker alone.
-	if lost := v.txn.lostIn; v.commit && lost != nil && (v.txn.certain || lost.last > lost.first) {
+	if v.commit {
 		v.txn.nameLoss(v.producer.id, v.offset)
 	}
 }
@@ -116,7 +115,7 @@ func (l *logRepair) ask(v *verdict, h *hole) {
 	h.step.note("Producer %d had a transaction open at offset %d, whose marker may be lost here, and nothing proves its outcome. "+
 		"Look it up with 'kafsck dump-log --transaction-log-decoder' on __transaction_state, or ask its owner, and add --resolve %s=commit or --resolve %[3]s=abort.",
 		v.producer.id, v.txn.lastBatch, word)
-	if v.nextMarker == nil && !v.ended {
+	if v.mayBeOpen() {
 		h.step.note("If it is still ongoing there, add --resolve %s=%s.", word, Open)
 	}
 }

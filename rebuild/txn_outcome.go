@@ -44,6 +44,9 @@ func (l *logRepair) keepOutcomes(holes []*hole) error {
 	ruleOutByRoom(verdicts)
 	l.resolve(verdicts)
 	l.writeMarkers(verdicts)
+	for _, h := range holes {
+		h.notePartial()
+	}
 	return nil
 }
 
@@ -103,14 +106,23 @@ func (l *logRepair) resolve(verdicts []*verdict) {
 		if v.ambiguous = unknown[v.producer.id] > 1; !given && !v.ambiguous {
 			outcome, given = l.Resolve[Transaction{v.producer.id, AnyOffset}]
 		}
-		if !v.unknown || !given {
-			continue
-		}
-		if v.unknown = false; outcome != Open {
-			v.in, v.commit, v.proof = v.holes[0], outcome == Commit, "as --resolve says"
+		switch {
+		case !given:
+		case !v.unknown:
+			if v.in != nil && v.commit != (outcome == Commit) {
+				v.proof += ", whatever --resolve says"
+			}
+		case outcome != Open:
+			v.unknown, v.in, v.commit, v.proof = false, v.holes[0], outcome == Commit, "as --resolve says"
+		case v.mayBeOpen():
+			v.unknown = false
+		case v.holes[0].step != nil:
+			v.holes[0].step.note("The transaction of producer %d is not open: the files show that it ended.", v.producer.id)
 		}
 	}
 }
+
+func (v *verdict) mayBeOpen() bool { return v.nextMarker == nil && !v.ended }
 
 func (d *doubt) name() Transaction { return Transaction{d.producer.id, d.txn.lastBatch} }
 

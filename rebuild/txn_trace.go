@@ -176,15 +176,29 @@ func (p *producerTrace) end(b batch.Batch, marker batch.Marker, since []*hole) {
 	p.open, p.waiting, p.coordinatorEpoch = nil, nil, marker.CoordinatorEpoch
 }
 
-// nameLoss tells of a committed transaction that consumers will get only a part of.
+// partialTxn is a committed transaction that consumers will get only a part of.
+type partialTxn struct {
+	producer, committedAt int64
+	certain               bool
+}
+
 func (txn *openTxn) nameLoss(producer, committedAt int64) {
-	if txn.lostIn == nil || txn.lostIn.step == nil {
+	if h := txn.lostIn; h != nil {
+		h.partial = append(h.partial, partialTxn{producer, committedAt, txn.certain})
+	}
+}
+
+// notePartial says nothing of a hole whose offsets were all markers.
+func (h *hole) notePartial() {
+	if h.step == nil || int64(len(h.filling)) > h.last-h.first {
 		return
 	}
-	verb := "may lose"
-	if txn.certain {
-		verb = "loses"
-		txn.lostIn.step.Loss.addProducer(producer)
+	for _, txn := range h.partial {
+		verb := "may lose"
+		if txn.certain {
+			verb = "loses"
+			h.step.Loss.addProducer(txn.producer)
+		}
+		h.step.note("The transaction of producer %d that was committed at offset %d %s some of its records.", txn.producer, txn.committedAt, verb)
 	}
-	txn.lostIn.step.note("The transaction of producer %d that was committed at offset %d %s some of its records.", producer, committedAt, verb)
 }

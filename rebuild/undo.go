@@ -24,6 +24,10 @@ type UndoOptions struct {
 // was interrupted. It changes nothing unless every file is as the repair found
 // it or left it. Its Result holds no findings: the old damage is back by design.
 func Undo(ctx context.Context, fsys logdir.FS, undoFile string, options UndoOptions) (*Result, error) {
+	w := newWriter(ctx, options.disk)
+	if at, _ := readProgress(filepath.Dir(undoFile)); at != nil && at.Stage == preparing && !present(undoFile) && string(at.UndoFile) == filepath.Clean(undoFile) {
+		return &Result{Left: &verify.Report{}}, w.dropUnbegun(filepath.Dir(undoFile))
+	}
 	j, err := readJournal(fsys, undoFile)
 	if err != nil {
 		return nil, err
@@ -31,7 +35,6 @@ func Undo(ctx context.Context, fsys logdir.FS, undoFile string, options UndoOpti
 	if options.Dir != "" && len(j.Directories) != 1 {
 		return nil, fmt.Errorf("%s: it covers %d directories, which must be where they were", undoFile, len(j.Directories))
 	}
-	w := newWriter(ctx, options.disk)
 	var homes []home
 	var replays []*replay
 	for i, r := range j.Directories {
@@ -64,6 +67,16 @@ func Undo(ctx context.Context, fsys logdir.FS, undoFile string, options UndoOpti
 		}
 	}
 	return &Result{Left: &verify.Report{}, OwnersLost: w.ownersLost}, nil
+}
+
+// dropUnbegun tidies up after a repair that was killed before its undo file was whole.
+func (w *writer) dropUnbegun(folder string) error {
+	unlock, err := w.lockAll([]home{{folder, &logdir.Dir{Bare: !present(filepath.Join(folder, logdir.LockFile))}}})
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return w.clearProgress(folder)
 }
 
 // locate prefers the directory that the undo file lies in, so that the two can

@@ -124,7 +124,8 @@ func (p *partition) withoutLoneBadEpochs(runs []epochRun) (sound []epochRun) {
 			after = runs[i+1].epoch
 		}
 		right := p.epochs.at(run.first.firstOffset)
-		if before == after {
+		// The first entry moves up with the log start, but keeps the epoch of the batches below it.
+		if stored := p.epochs.stored; before == after || right < 0 && len(stored) > 0 && stored[0].Epoch == before && run.epoch > before {
 			right = before
 		}
 		lone := run.lastOffset == run.first.lastOffset && run.epoch != before && run.epoch != after

@@ -51,7 +51,7 @@ func (p *partition) settleLeftovers() []logdir.Segment {
 			if p.admitSwap(name) {
 				incoming = append(incoming, logdir.Segment{Base: name.Offset, Leftover: logdir.Swap})
 			}
-		case name.Kind == logdir.Log && name.Leftover != logdir.Deleted:
+		case name.Kind == logdir.Log && (name.Leftover != logdir.Deleted || p.liesInsideLog(name.Offset)):
 			if log, ok := p.readLeftover(name); ok {
 				p.swaps.spare[name] = log
 			}
@@ -74,6 +74,13 @@ func (p *partition) settleLeftovers() []logdir.Segment {
 		}
 	}
 	return segments
+}
+
+// liesInsideLog reports a base between two segments of a topic that is not
+// compacted. Retention deletes from the start, and truncation from the end.
+func (p *partition) liesInsideLog(base int64) bool {
+	live := p.listing.Segments
+	return len(live) > 1 && base > live[0].Base && base < live[len(live)-1].Base && p.neverCompacted()
 }
 
 // replacedBySwap also reports a segment that lies between two swaps: the broker
@@ -119,10 +126,10 @@ func (p *partition) admitSwap(name logdir.Name) bool {
 		return false
 	}
 	if original := (logdir.Name{Offset: name.Offset, Kind: logdir.Log}); p.listing.Has(original) {
-		// A cleaner's swap may hold fewer records, or none, but it comes with indexes.
+		// A cleaner's swap may hold fewer records, or none, but it comes with indexes while the old segment is there.
 		old, _ := p.readLeftover(original)
 		lone := !p.listing.Has(logdir.Name{Offset: name.Offset, Kind: logdir.OffsetIndex, Leftover: logdir.Swap})
-		if swap.fault == "" && swap.records < old.records && (p.neverCompacted() || lone && swap.first < 0) {
+		if swap.fault == "" && swap.records < old.records && (p.neverCompacted() || lone && (swap.first < 0 || !p.compacted())) {
 			swap.fault = "it lacks records that the segment has"
 		}
 		if swap.fault != "" && swap.records < old.records || swap.fault != "" && old.fault == "" {

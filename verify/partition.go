@@ -154,7 +154,7 @@ func (p *partition) summarise() {
 	for _, s := range p.segments {
 		p.log.Segments = append(p.log.Segments, s.Segment)
 	}
-	p.log.Compacted = p.checkpointed(logdir.CleanerFile) > 0 || strings.Contains(p.setting("cleanup.policy"), "compact")
+	p.log.Compacted = p.compacted()
 }
 
 // setting is a topic's setting from the metadata log, or "".
@@ -167,6 +167,11 @@ func (p *partition) setting(name string) string {
 func (p *partition) known() bool {
 	_, known := p.metadata().Topic(p.partition.Topic)
 	return known && p.metadata().Complete() && !p.retired()
+}
+
+// compacted is true only where that is known.
+func (p *partition) compacted() bool {
+	return p.checkpointed(logdir.CleanerFile) > 0 || strings.Contains(p.setting("cleanup.policy"), "compact")
 }
 
 // neverCompacted is true only where that is known. The broker's own default is
