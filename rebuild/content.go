@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"io"
 	"slices"
 	"sort"
@@ -101,7 +102,7 @@ func (j joined) ReadAt(into []byte, at int64) (n int, err error) {
 		}
 		got, err := p.from.ReadAt(into[n:n+want], p.at+p.length-left)
 		if n, at = n+got, at+int64(got); got < want {
-			if err == io.EOF { //nolint:errorlint // ReadAt returns it bare
+			if errors.Is(err, io.EOF) {
 				err = io.ErrUnexpectedEOF // a short file must not pass for a short content
 			}
 			return n, err

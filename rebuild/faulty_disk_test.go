@@ -73,7 +73,7 @@ func (d *faultyDisk) keep(path string) (restore func()) {
 	if err := os.Link(path, kept); err != nil {
 		d.t.Fatal(err)
 	}
-	return func() { os.Rename(kept, path) }
+	return func() { check(d.t, os.Rename(kept, path)) }
 }
 
 func (d *faultyDisk) changed(path string, err error, revert func()) error {
@@ -98,7 +98,10 @@ func (d *faultyDisk) create(path string) (output, error) {
 func (d *faultyDisk) rename(from, to string) error {
 	return d.do(func() error {
 		restore := d.keep(to)
-		return d.changed(to, os.Rename(from, to), func() { os.Rename(to, from); restore() })
+		return d.changed(to, os.Rename(from, to), func() {
+			_ = os.Rename(to, from) // a later change that the disk kept may have taken it
+			restore()
+		})
 	})
 }
 
@@ -120,7 +123,7 @@ func (d *faultyDisk) syncFolder(path string) error {
 func (d *faultyDisk) powerOff() {
 	for out := range d.unsynced {
 		if d.fault.losesData {
-			out.Truncate(0)
+			check(d.t, out.Truncate(0))
 		}
 		out.File.Close()
 	}
