@@ -96,7 +96,10 @@ var intervalSources = map[string]string{
 }
 
 func (a *app) printRebuild(rewrites []rebuild.Rewrite, result *rebuild.Result, o *rebuildOptions, paths []string) {
-	verb, total := map[bool]string{false: "Rewrote", true: "Would rewrite"}[o.dryRun], len(rewrites)
+	verb, total := "Rewrote", len(rewrites)
+	if o.dryRun {
+		verb = "Would rewrite"
+	}
 	planned := map[string]bool{}
 	for len(rewrites) > 0 {
 		n := slices.IndexFunc(rewrites, func(r rebuild.Rewrite) bool { return r.Partition != rewrites[0].Partition })
@@ -136,7 +139,11 @@ func (a *app) printRewrites(p *logdir.Partition, rewrites []rebuild.Rewrite) {
 		rewrites[0].Interval, intervalSources[rewrites[0].IntervalFrom])
 	slices.SortFunc(rewrites, func(x, y rebuild.Rewrite) int { return cmp.Compare(x.Path, y.Path) })
 	for _, r := range rewrites[:min(len(rewrites), shown)] {
-		a.printf("  %s  %s%s", filepath.Base(r.Path), cmp.Or(r.Reason, "--all"), map[bool]string{true: ", removed"}[r.Removed])
+		why := cmp.Or(string(r.Reason), "--all")
+		if r.Removed {
+			why += ", removed"
+		}
+		a.printf("  %s  %s", filepath.Base(r.Path), why)
 	}
 	if len(rewrites) > shown {
 		a.printf("  and %s more", text.Number(len(rewrites)-shown))

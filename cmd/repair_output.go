@@ -146,10 +146,7 @@ func (a *app) printRepairOutcome(result *rebuild.Repaired, o *repairOptions, dir
 	}
 	a.printRepairVerdict(result, o, len(left))
 	if next := o.nextCommand(plan, paths); next != "" {
-		when := ""
-		if slices.ContainsFunc(dirs, (*logdir.Dir).Running) {
-			when = ", once the broker is stopped"
-		}
+		when := onceStopped(slices.ContainsFunc(dirs, (*logdir.Dir).Running))
 		if slices.ContainsFunc(plan.Steps, func(s *rebuild.Step) bool { return !s.Taken && slices.Contains(s.Needs, rebuild.Divergence) }) {
 			when += ", only if no other replica has the records"
 		}

@@ -37,14 +37,17 @@ func (a *app) undo(o *undoOptions, file string) error {
 	a.beginWriting()
 	restored := 0
 	result, err := rebuild.Undo(a.ctx, a.files(), file, rebuild.UndoOptions{Dir: o.dir, OnRestore: func(path string, removed bool) {
-		if restored++; o.format == formatJSON {
+		switch restored++; {
+		case o.format == formatJSON:
 			a.printJSON(struct {
 				Type    string `json:"type"`
 				Path    string `json:"path"`
 				Removed bool   `json:"removed"`
 			}{"restore", path, removed})
-		} else {
-			a.printf("%s %s", map[bool]string{false: "restored", true: "removed "}[removed], path)
+		case removed:
+			a.printf("removed  %s", path)
+		default:
+			a.printf("restored %s", path)
 		}
 	}})
 	if err != nil {

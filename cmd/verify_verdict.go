@@ -27,8 +27,15 @@ func (a *app) printVerdict(report *verify.Report, dirs []*logdir.Dir, o *verifyO
 	colour, verdict := verdictOf(report, dirs, running, a.exitCode() >= exitFailed)
 	a.printIn(colour, "%s", verdict)
 	if command := nextCommand(report.Findings, o, paths); command != "" {
-		a.printf("Next%s: %s", map[bool]string{true: ", once the broker is stopped"}[running], command)
+		a.printf("Next%s: %s", onceStopped(running), command)
 	}
+}
+
+func onceStopped(running bool) string {
+	if running {
+		return ", once the broker is stopped"
+	}
+	return ""
 }
 
 func countsOf(report *verify.Report) string {
@@ -88,8 +95,10 @@ func safeVerdict(report *verify.Report, dirs []*logdir.Dir, running bool) (colou
 		return colour, verdict + " in what was read."
 	case running:
 		return colour, verdict + ". The broker is running."
+	case whole && len(dirs) > 1:
+		return colour, verdict + ". It is safe to start on these directories."
 	case whole:
-		return colour, verdict + ". It is safe to start " + map[bool]string{false: "this broker.", true: "on these directories."}[len(dirs) > 1]
+		return colour, verdict + ". It is safe to start this broker."
 	}
 	return colour, verdict + " in these files."
 }

@@ -259,7 +259,10 @@ func (r *repair) resume(h home) error {
 	if err != nil {
 		return unfinished(undoFile, err)
 	}
-	if said("Finished the interrupted %s of %s.", map[bool]string{false: "repair", true: "undo"}[at.Undoing], h.path); !at.Undoing {
+	if at.Undoing {
+		said("Finished the interrupted undo of %s.", h.path)
+	} else {
+		said("Finished the interrupted repair of %s.", h.path)
 		r.result.UndoFile = undoFile
 	}
 	return nil

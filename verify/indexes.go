@@ -152,7 +152,10 @@ func (p *partition) indexInterval() (interval int64, from string) {
 	}
 	if setting, ok := p.metadata().Setting(p.partition.Topic, "index.interval.bytes"); ok {
 		if interval, err := strconv.ParseInt(strings.TrimSpace(setting.Value), 10, 32); err == nil {
-			return interval, map[bool]string{false: "topic", true: "broker"}[setting.Inherited]
+			if setting.Inherited {
+				return interval, "broker"
+			}
+			return interval, "topic"
 		}
 	}
 	if p.BrokerIndexInterval != nil && !p.isMetadata() {

@@ -105,22 +105,21 @@ func dropLastBatch(log []byte) []byte {
 func TestCompleteOnlyWhereNothingIsLost(t *testing.T) {
 	type edits = []func(string) error
 	for name, c := range map[string]struct {
-		edits       edits
-		complete    bool
-		snapshotEnd int64
+		edits    edits
+		complete bool
 	}{
-		"healthy": {nil, true, 203},
+		"healthy": {nil, true},
 		"torn tail": {edits{rewrite(lastLog, func(b []byte) []byte {
 			return append(b, forge.Batch{Offset: 309, Epoch: 99, Records: forge.Values("lost")}.Bytes()[:65]...)
-		})}, true, 203},
-		"zero tail":                  {edits{rewrite(lastLog, func(b []byte) []byte { return append(b, make([]byte, 500)...) })}, true, 203},
-		"damage below the snapshot":  {edits{rewrite("00000000000000000166.log", flipLastByteOf(0)), rewrite(firstLog, nil)}, true, 203},
-		"snapshot without a footer":  {edits{rewrite(lastSnapshot, dropLastBatch)}, true, 0},
-		"bad snapshot and early log": {edits{rewrite(lastSnapshot, flipLastByteOf(1)), rewrite(firstLog, nil)}, false, 0},
-		"damage above the snapshot":  {edits{rewrite(lastLog, flipLastByteOf(1))}, false, 203},
-		"damaged last batch":         {edits{rewrite(lastLog, flipLastByteOf(-1)), rewrite("00000000000000000309.snapshot", nil)}, false, 203},
-		"missing last batch":         {edits{rewrite(lastLog, dropLastBatch)}, false, 203},
-		"missing segment":            {edits{rewrite("00000000000000000166.log", nil)}, false, 203},
+		})}, true},
+		"zero tail":                  {edits{rewrite(lastLog, func(b []byte) []byte { return append(b, make([]byte, 500)...) })}, true},
+		"damage below the snapshot":  {edits{rewrite("00000000000000000166.log", flipLastByteOf(0)), rewrite(firstLog, nil)}, true},
+		"snapshot without a footer":  {edits{rewrite(lastSnapshot, dropLastBatch)}, true},
+		"bad snapshot and early log": {edits{rewrite(lastSnapshot, flipLastByteOf(1)), rewrite(firstLog, nil)}, false},
+		"damage above the snapshot":  {edits{rewrite(lastLog, flipLastByteOf(1))}, false},
+		"damaged last batch":         {edits{rewrite(lastLog, flipLastByteOf(-1)), rewrite("00000000000000000309.snapshot", nil)}, false},
+		"missing last batch":         {edits{rewrite(lastLog, dropLastBatch)}, false},
+		"missing segment":            {edits{rewrite("00000000000000000166.log", nil)}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir := corpus.LogDir(t, "4.4-clean", folder)
@@ -130,8 +129,8 @@ func TestCompleteOnlyWhereNothingIsLost(t *testing.T) {
 				}
 			}
 			view, _ := load(t, dir)
-			if view.Complete() != c.complete || view.SnapshotEndOffset() != c.snapshotEnd || c.complete != (view.EndOffset() == 309) {
-				t.Errorf("complete %v, from %d to %d", view.Complete(), view.SnapshotEndOffset(), view.EndOffset())
+			if view.Complete() != c.complete || c.complete != (view.EndOffset() == 309) {
+				t.Errorf("complete %v, up to %d", view.Complete(), view.EndOffset())
 			}
 		})
 	}
@@ -142,7 +141,7 @@ func TestNoMetadataGivesAnEmptyView(t *testing.T) {
 	for _, view := range []*View{loaded, nil} {
 		_, hasTopic := view.Topic("t")
 		_, hasSetting := view.Setting("t", "preallocate")
-		if hasTopic || hasSetting || view.Complete() || view.Replicas("t", 0) != nil || view.EndOffset()+view.SnapshotEndOffset() != 0 {
+		if hasTopic || hasSetting || view.Complete() || view.Replicas("t", 0) != nil || view.EndOffset() != 0 {
 			t.Errorf("%+v is not empty", view)
 		}
 	}

@@ -117,7 +117,7 @@ func (l *loader) loadSnapshot(name logdir.Name) bool {
 	if l.noteError(path, s.Err()); s.Err() != nil || last != "SnapshotFooterRecord" {
 		return false
 	}
-	*l.view = View{image: m, snapshotEnd: name.Offset, end: name.Offset}
+	*l.view = View{image: m, end: name.Offset}
 	return true
 }
 

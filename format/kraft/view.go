@@ -14,10 +14,9 @@ import (
 // may be ones that the node has not acted on, or will give up.
 type View struct {
 	image
-	nodeID      string // as a broker's settings name it; empty if unknown
-	snapshotEnd int64
-	end         int64
-	complete    bool
+	nodeID   string // as a broker's settings name it; empty if unknown
+	end      int64
+	complete bool
 }
 
 // Topic is a topic that exists.
@@ -44,14 +43,6 @@ func (v *View) EndOffset() int64 {
 		return 0
 	}
 	return v.end
-}
-
-// SnapshotEndOffset is the end offset of the snapshot that the replay began from, or 0.
-func (v *View) SnapshotEndOffset() int64 {
-	if v == nil {
-		return 0
-	}
-	return v.snapshotEnd
 }
 
 func (v *View) topic(name string) *topic {
