@@ -136,7 +136,7 @@ func marshal(value any) []byte {
 }
 
 func appendField(dst []byte, label string, n int64) []byte {
-	return strconv.AppendInt(append(dst, label...), n, 10)
+	return appendInt(append(dst, label...), n)
 }
 
 func appendFlag(dst []byte, label string, set bool) []byte {
