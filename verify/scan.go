@@ -117,6 +117,8 @@ func (p *partition) readInFull(s *scanned, open *logdir.OpenSegment) error {
 	}
 	if p.Deep {
 		r.deep = p.decoders.check()
+	} else {
+		r.scanner.ReadAhead(p.workers.halfIdle)
 	}
 	s.newest.timestamp = -1
 	p.readAborts(s)

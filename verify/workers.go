@@ -28,3 +28,6 @@ func (w *workers) start(task, inOrder func()) {
 func (w *workers) then(inOrder func()) { w.tasks.Go(func() stream.Callback { return inOrder }) }
 
 func (w *workers) wait() { w.tasks.Wait() }
+
+// halfIdle reports whether each running task could have a second core.
+func (w *workers) halfIdle() bool { return 2*len(w.busy) <= cap(w.busy) }

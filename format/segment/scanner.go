@@ -19,6 +19,7 @@ type Scanner struct {
 
 	source
 	segment Segment
+	ahead   readAhead
 
 	// What the last readable batch leaves for the next one to follow.
 	lastOffset int64
@@ -46,6 +47,7 @@ func (s Segment) Scan() *Scanner {
 
 // Close gives the scanner's buffers back for reuse. It does not close the file.
 func (s *Scanner) Close() {
+	s.ahead.stop()
 	s.main.release()
 	s.side.release()
 }
@@ -103,6 +105,23 @@ func (s *Scanner) FirstOffset(limit int64) int64 {
 
 // goodBatch returns the batch at pos if it is intact and in order.
 func (s *Scanner) goodBatch(pos int64) batch.Batch {
+	var b batch.Batch
+	if s.ahead.idle != nil {
+		b = s.batchAhead(pos)
+	}
+	if b == nil {
+		if b = s.intactBatch(pos); b == nil {
+			return nil
+		}
+	}
+	continues := b.BaseOffset() == s.lastOffset+1 && b.LeaderEpoch() == s.lastEpoch && b.LastOffset() > s.lastOffset
+	if continues || pos < s.orderedUntil || s.jumpIsInOrder(pos) {
+		return b
+	}
+	return nil
+}
+
+func (s *Scanner) intactBatch(pos int64) batch.Batch {
 	b := batch.Batch(s.view(pos, batch.HeaderSize))
 	if !b.Framed() || uint8(b.Magic()) > 2 || b.Size() > s.size-pos {
 		return nil
@@ -117,11 +136,7 @@ func (s *Scanner) goodBatch(pos int64) batch.Batch {
 	} else if b = b[:batch.HeaderSize]; !s.intact(pos, b) {
 		return nil
 	}
-	continues := b.BaseOffset() == s.lastOffset+1 && b.LeaderEpoch() == s.lastEpoch && b.LastOffset() > s.lastOffset
-	if continues || pos < s.orderedUntil || s.jumpIsInOrder(pos) {
-		return b
-	}
-	return nil
+	return b
 }
 
 // jumpIsInOrder walks twice the lookahead, so that a compacted log, which jumps
