@@ -42,7 +42,7 @@ func (b *bench) cutHole() {
 		unix.Sync()
 	}
 	defer tidy()
-	repair := b.kafsck("repair", "--apply", "--accept", "data-loss,divergence", "--backup", undo, dir).after(func() {
+	damage := func() {
 		tidy()
 		copyFolder(folder, big.name)
 		logDirectory(dir, "big", 1, last+1)
@@ -51,8 +51,8 @@ func (b *bench) cutHole() {
 		must(file.WriteAt(make([]byte, hole), sizeOf(source)/2))
 		check(file.Close())
 		unix.Sync()
-	})
-
+	}
+	repair := b.kafsck("repair", "--apply", "--accept", "data-loss", "--backup", undo, dir).after(damage)
 	repair.run(nil)
 	lost := sizeOf(source) - sizeOf(logsOf(folder)...)
 	if lost > hole+32*kib {
@@ -62,7 +62,7 @@ func (b *bench) cutHole() {
 	b.kafsck("verify", dir).run(nil)
 	b.kafka("recover", folder).says("cut 0 bytes")
 
-	s := b.race(job{args: []string{"sh", "-c", `cp "$0" "$1" && sync "$1"`, source, copied}}.after(tidy), repair)
+	s := b.race(job{args: []string{"sh", "-c", `cp "$0" "$1" && sync "$1"`, logsOf(folder)[0], copied}}.after(damage), repair)
 	b.add(row{work: "`repair --apply`, a 1 MiB hole in 1 GiB", ours: s[1], beside: "`cp` and `sync`", theirs: s[0], goal: within(3)})
 	b.record(line{
 		work: "Its undo file", ours: bytesText(saved), beside: "the hole, and the old and new indexes: " + bytesText(replaced),

@@ -108,16 +108,18 @@ func (j job) measure() (s sample) {
 
 // stopwatch runs a program with its output discarded. It is a small process of
 // its own because Linux starts a child's peak memory at its parent's.
+// Package exec would add its own first-use probing to the time.
 func stopwatch(args []string) {
-	cmd := exec.Command(args[0], args[1:]...)
+	path, null := must(exec.LookPath(args[0])), must(os.OpenFile(os.DevNull, os.O_RDWR, 0))
+	defer null.Close()
+	attributes := &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{null.Fd(), null.Fd(), null.Fd()}}
+	var status syscall.WaitStatus
+	var used syscall.Rusage
 	started := time.Now()
-	if err := cmd.Run(); cmd.ProcessState == nil {
-		check(err)
-	}
-	state := cmd.ProcessState
+	must(syscall.Wait4(must(syscall.ForkExec(path, args, attributes)), &status, 0, &used))
 	check(json.NewEncoder(os.Stdout).Encode(sample{
-		Wall: time.Since(started), CPU: state.UserTime() + state.SystemTime(),
-		Peak: int64(state.SysUsage().(*syscall.Rusage).Maxrss) << 10, Exit: state.ExitCode(), //nolint:unconvert // it has 32 bits on some processors
+		Wall: time.Since(started), CPU: time.Duration(used.Utime.Nano() + used.Stime.Nano()),
+		Peak: used.Maxrss << 10, Exit: status.ExitStatus(),
 	}))
 }
 
