@@ -3,35 +3,42 @@ package render
 import (
 	"encoding/binary"
 	"math/bits"
+	"strconv"
 )
 
 // appendInt is strconv.AppendInt in base 10, without its second buffer. Most of what a dump prints is numbers.
 func appendInt(dst []byte, n int64) []byte {
-	if n < 0 {
-		return appendUint(append(dst, '-'), uint64(-n))
-	}
-	return appendUint(dst, uint64(n))
-}
-
-func appendUint(dst []byte, n uint64) []byte {
-	const zeros = 0x3030303030303030
 	switch {
-	case n < 10:
+	case uint64(n) < 10:
 		return append(dst, '0'+byte(n))
-	case n >= 1e8:
-		return binary.LittleEndian.AppendUint64(appendUint(dst, n/1e8), eightDigits(n%1e8)|zeros)
+	case n == -1:
+		return append(dst, "-1"...)
+	case n < 0 || n >= 1e16:
+		return strconv.AppendInt(dst, n, 10)
+	case n < 1e8:
+		return appendTrimmed(dst, eightDigits(uint32(n)))
 	}
-	digits := eightDigits(n)
-	leading := bits.TrailingZeros64(digits) / 8
-	return binary.LittleEndian.AppendUint64(dst, (digits|zeros)>>(8*leading))[:len(dst)+8-leading]
+	high, low := uint32(uint64(n)/1e8), uint32(uint64(n)%1e8)
+	return binary.LittleEndian.AppendUint64(appendTrimmed(dst, eightDigits(high)), eightDigits(low)|zeroCharacters)
 }
 
-// eightDigits gives each digit a byte, the first in the lowest. It splits n into
-// halves three times, dividing all the parts at once by a multiplication and a shift.
-func eightDigits(n uint64) uint64 {
-	fours := n/10000 | n%10000<<32
-	hundreds := fours * 10486 >> 20 & 0x0000007f_0000007f
-	twos := hundreds | (fours-100*hundreds)<<16
-	tens := twos * 103 >> 10 & 0x000f_000f_000f_000f
-	return tens | (twos-10*tens)<<8
+const zeroCharacters = 0x3030303030303030
+
+// appendTrimmed leaves out the leading zeros of digits that are not all zero.
+func appendTrimmed(dst []byte, digits uint64) []byte {
+	leading := uint(bits.TrailingZeros64(digits)) / 8
+	return binary.LittleEndian.AppendUint64(dst, (digits|zeroCharacters)>>(8*leading))[:len(dst)+8-int(leading)]
 }
+
+// eightDigits gives each digit a byte, the first in the lowest.
+func eightDigits(n uint32) uint64 {
+	return uint64(fourDigits[n/10000]) | uint64(fourDigits[n%10000])<<32
+}
+
+var fourDigits = func() *[10000]uint32 {
+	table := new([10000]uint32)
+	for n := range uint32(len(table)) {
+		table[n] = n/1000 | n/100%10<<8 | n/10%10<<16 | n%10<<24
+	}
+	return table
+}()
