@@ -29,14 +29,17 @@ type output interface {
 
 type realDisk struct{}
 
-type realOutput struct{ *os.File }
+type realOutput struct {
+	*os.File
+	written, started int64
+}
 
 func (realDisk) create(path string) (output, error) {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	return realOutput{file}, nil
+	return &realOutput{File: file}, nil
 }
 
 func (realDisk) rename(from, to string) error { return os.Rename(from, to) }
@@ -50,4 +53,14 @@ func (realDisk) syncFolder(path string) error {
 	return errors.Join(folder.Sync(), folder.Close())
 }
 
-func (o realOutput) setModified(t time.Time) error { return os.Chtimes(o.Name(), time.Time{}, t) }
+func (o *realOutput) Write(data []byte) (int, error) {
+	const step = 8 << 20
+	n, err := o.File.Write(data)
+	if o.written += int64(n); err == nil && o.written-o.started >= step {
+		err = writeBehind(o.File, o.started, o.written)
+		o.started = o.written
+	}
+	return n, err
+}
+
+func (o *realOutput) setModified(t time.Time) error { return os.Chtimes(o.Name(), time.Time{}, t) }

@@ -88,7 +88,7 @@ func (d *faultyDisk) create(path string) (output, error) {
 	err := d.do(func() error {
 		made, err := realDisk{}.create(path)
 		if err == nil {
-			out.realOutput, d.unsynced[out] = made.(realOutput), true
+			out.realOutput, d.unsynced[out] = made.(*realOutput), true
 		}
 		return d.changed(path, err, func() { os.Remove(path) })
 	})
@@ -136,7 +136,7 @@ func (d *faultyDisk) powerOff() {
 
 // faultyOutput stays open until it is synced, so that powerOff can reach it under any name.
 type faultyOutput struct {
-	realOutput
+	*realOutput
 	disk *faultyDisk
 }
 

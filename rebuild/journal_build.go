@@ -195,3 +195,11 @@ func witness(fsys logdir.FS, home string, folder rawPath, changed map[rawPath]bo
 	}
 	return fmt.Sprintf("%x", sum.Sum(nil)), err
 }
+
+// hashesSize is about what a journal that was made without hashes will grow by.
+func (j *journal) hashesSize() (size int64) {
+	for _, r := range j.Directories {
+		size += int64(len(r.entries())+1) * 8 * sha256.Size
+	}
+	return size
+}

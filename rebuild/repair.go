@@ -2,13 +2,9 @@ package rebuild
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
-	"slices"
-	"time"
 
 	"kafsck/format/logdir"
 	"kafsck/verify"
@@ -84,6 +80,7 @@ type repair struct {
 	*writer
 	homes    []home
 	planners []*planner // of the homes that change
+	demands  []demand
 	indexes  indexStore
 	result   Repaired
 }
@@ -100,7 +97,7 @@ func (r *repair) plan() error {
 		if err != nil {
 			return err
 		}
-		r.planners = append(r.planners, p)
+		r.planners, r.demands = append(r.planners, p), append(r.demands, demand{h.path, record.spaceNeeded(false)})
 		r.result.Plan.DiskBytes += record.spaceNeeded(false)
 	}
 	if len(r.planners) > 0 {
@@ -108,52 +105,10 @@ func (r *repair) plan() error {
 		if err != nil {
 			return err
 		}
+		size += estimate.hashesSize()
 		r.result.Plan.UndoBytes, r.result.Plan.DiskBytes = size, r.result.Plan.DiskBytes+size
 	}
 	return r.ctx.Err()
-}
-
-func (r *repair) apply() error {
-	undoFile, err := r.undoFileName()
-	if err != nil {
-		return err
-	}
-	j := &journal{Created: time.Now().UTC()}
-	var demands []demand
-	for _, p := range r.planners {
-		record, err := j.add(p.home, p.leftovers, p.changes, true)
-		if err != nil {
-			return err
-		}
-		record.Beside = besideOf(undoFile, p.home.path)
-		demands = append(demands, demand{p.home.path, record.spaceNeeded(false)})
-	}
-	encoded, size, err := j.encode()
-	fsys := r.homes[0].dir.FS
-	if err == nil {
-		err = checkSpace(fsys, append(demands, demand{filepath.Dir(undoFile), size}))
-	}
-	if err != nil {
-		return err
-	}
-
-	replays := make([]*replay, len(r.planners))
-	for i, p := range r.planners {
-		replays[i] = &replay{writer: r.writer, record: j.Directories[i], journal: j, fsys: fsys, home: p.home.path, at: progress{UndoFile: rawPath(undoFile), Directory: i}}
-		replays[i].assumeUntouched()
-	}
-	if err := r.prepare(replays, undoFile, encoded); err != nil {
-		return fmt.Errorf("%w; nothing was changed", err)
-	}
-	// The plan's sources are about to change, and the undo file has all that is needed.
-	j.data = content{{fileAt{fsys, undoFile}, size - j.data.size() - sha256.Size, j.data.size()}}
-	for _, replay := range replays {
-		if err := replay.run(false); err != nil {
-			return unfinished(undoFile, err)
-		}
-	}
-	r.result.UndoFile = undoFile
-	return nil
 }
 
 // UnfinishedError reports a repair that has made some of its changes. The same
@@ -165,58 +120,6 @@ type UnfinishedError struct {
 
 func (e *UnfinishedError) Error() string { return e.Err.Error() }
 func (e *UnfinishedError) Unwrap() error { return e.Err }
-
-func unfinished(undoFile string, err error) error { return &UnfinishedError{undoFile, err} }
-
-// prepare marks every home and then writes the undo file, so that a run which is
-// killed in between can tell that file for its own.
-func (r *repair) prepare(replays []*replay, undoFile string, encoded io.Reader) (err error) {
-	for _, replay := range replays {
-		if err = r.saveProgress(replay.home, replay.at); err != nil {
-			break
-		}
-	}
-	if err == nil {
-		err = r.delete(tempFor(undoFile))
-	}
-	if err == nil {
-		err = r.replace(undoFile, attributes{Mode: 0o600, UID: -1, GID: -1}, encoded)
-	}
-	if err != nil && r.delete(undoFile) == nil {
-		for _, replay := range replays {
-			_ = r.clearProgress(replay.home) // or the next run does
-		}
-	}
-	return err
-}
-
-// undoFileName never names a file that exists, nor one that would stop a broker.
-func (r *repair) undoFileName() (string, error) {
-	if r.Backup != "" {
-		if present(r.Backup) {
-			return "", fmt.Errorf("%s: exists, and an undo file is never overwritten; give --backup another name", r.Backup)
-		}
-		if dirs, _ := logdir.Resolve(logdir.Disk{}, filepath.Dir(r.Backup)); len(dirs) > 0 && !dirs[0].Whole && !dirs[0].Bare {
-			return "", fmt.Errorf("%s: lies in a partition's folder, where a file that the broker cannot read stops it; put it elsewhere", r.Backup)
-		}
-		return r.Backup, nil
-	}
-	stem := filepath.Join(r.planners[0].home.dir.Path, "kafsck-"+time.Now().UTC().Format("20060102T150405Z"))
-	name := stem + ".undo"
-	for n := 2; present(name); n++ {
-		name = fmt.Sprintf("%s_%d.undo", stem, n)
-	}
-	return name, nil
-}
-
-func besideOf(undoFile, home string) rawPath {
-	absolute, _ := filepath.Abs(home) // add has just done the same
-	ways := []string{".", filepath.Base(absolute)}
-	if at := slices.IndexFunc(ways, func(way string) bool { return sameFile(filepath.Join(filepath.Dir(undoFile), way), home) }); at >= 0 {
-		return rawPath(ways[at])
-	}
-	return ""
-}
 
 // resume finishes an interrupted repair or undo, where the files still allow it.
 func (r *repair) resume(h home) error {
@@ -257,7 +160,7 @@ func (r *repair) resume(h home) error {
 		err = replay.run(at.Undoing)
 	}
 	if err != nil {
-		return unfinished(undoFile, err)
+		return &UnfinishedError{undoFile, err}
 	}
 	if at.Undoing {
 		said("Finished the interrupted undo of %s.", h.path)

@@ -28,7 +28,8 @@ type replay struct {
 	// now is each file's SHA-256, or "" where it does not exist.
 	now map[rawPath]string
 	// fresh is set where the hashes were taken a moment ago, under the same lock.
-	fresh bool
+	fresh  bool
+	staged stagedLog
 	// written lists the files that were changed.
 	written []*entry
 }
@@ -157,6 +158,9 @@ func (r *replay) done(e *entry, err error) error {
 // put writes an entry's target version under a name.
 func (r *replay) put(e *entry, name string) error {
 	want, path := r.target(e), r.pathOf(e.Path)
+	if path == r.staged.path && r.at.Stage == changing {
+		return cmp.Or(r.place(r.staged.temp, name), r.disk.syncFolder(filepath.Dir(name)))
+	}
 	var bytes io.Reader = r.journal.contentOf(want).over(fileAt{r.fsys, path})
 	if !r.fresh {
 		sum := sha256.New()

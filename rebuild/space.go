@@ -40,7 +40,7 @@ func (r *record) spaceNeeded(undoing bool) int64 {
 		largest = max(largest, size)
 	}
 	// A swap also copies the indexes that do not change, which are about this share of a log.
-	return growth + largest + largest/512 + 8*blockSize
+	return growth + largest + largest/512 + maxSmallCopy
 }
 
 // demand is bytes that will be written in a folder.
