@@ -71,7 +71,11 @@ func Undo(ctx context.Context, fsys logdir.FS, undoFile string, options UndoOpti
 
 // dropUnbegun tidies up after a repair that was killed before its undo file was whole.
 func (w *writer) dropUnbegun(folder string) error {
-	unlock, err := w.lockAll([]home{{folder, &logdir.Dir{Bare: !present(filepath.Join(folder, logdir.LockFile))}}})
+	dirs, errs := logdir.Resolve(logdir.Disk{}, folder)
+	if len(errs) > 0 {
+		return errs[0]
+	}
+	unlock, err := w.lockAll(homesOf(dirs, true))
 	if err != nil {
 		return err
 	}
