@@ -135,6 +135,11 @@ func (zeros) ReadAt(into []byte, _ int64) (int, error) {
 
 func digest(r *io.SectionReader) (string, error) {
 	sum := sha256.New()
-	_, err := io.CopyBuffer(sum, r, make([]byte, min(r.Size()+1, 256<<10)))
+	err := feed(sum, r)
 	return hex.EncodeToString(sum.Sum(nil)), err
+}
+
+func feed(sum io.Writer, r *io.SectionReader) error {
+	_, err := io.CopyBuffer(sum, r, make([]byte, min(r.Size()+1, 256<<10)))
+	return err
 }

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"io/fs"
 	"path/filepath"
@@ -60,30 +62,54 @@ func (b *journalBuilder) describe(d *draft, c *change) (*entry, error) {
 		return nil, err
 	}
 	e, old := &entry{Path: rawPath(relative)}, fileAt{d.FS, c.path}
-	var sums errgroup.Group
-	side := func(c content, like attributes, whole *io.SectionReader) (*version, error) {
-		v := &version{Size: whole.Size(), attributes: like}
-		if b.hashes {
-			sums.Go(func() (err error) {
-				v.SHA256, err = digest(whole)
-				return err
-			})
-		}
-		var err error
-		v.Extents, err = b.store(c)
-		return v, err
-	}
-
+	var before content
 	info, err := d.FS.Stat(c.path)
 	if err == nil {
-		e.Before, err = side(c.content.inverse(old, info.Size()), attributesOf(info), content{{old, 0, info.Size()}}.over(nil))
+		before = content{{nil, 0, info.Size()}}
+		e.Before, err = b.versionOf(c.content.inverse(old, info.Size()), attributesOf(info))
 	} else if errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
 	if err == nil && !c.removed {
-		e.After, err = side(c.content, c.like, c.content.over(old))
+		e.After, err = b.versionOf(c.content, c.like)
 	}
-	return e, cmp.Or(err, sums.Wait())
+	if err == nil && b.hashes {
+		err = e.hash(old, before, c.content)
+	}
+	return e, err
+}
+
+func (b *journalBuilder) versionOf(c content, like attributes) (v *version, err error) {
+	v = &version{Size: c.size(), attributes: like}
+	v.Extents, err = b.store(c)
+	return v, err
+}
+
+// hash reads once what both versions begin with, and the rest side by side.
+func (e *entry) hash(old io.ReaderAt, before, after content) error {
+	var shared int64
+	if len(after) > 0 && after[0].from == nil && after[0].at == 0 {
+		shared = after[0].length
+	}
+	start := sha256.New()
+	if err := feed(start, io.NewSectionReader(old, 0, shared)); err != nil {
+		return err
+	}
+	var sums errgroup.Group
+	for v, c := range map[*version]content{e.Before: before, e.After: after} {
+		if v == nil {
+			continue
+		}
+		sums.Go(func() error {
+			sum, err := start.(hash.Cloner).Clone()
+			if err == nil {
+				err = feed(sum, io.NewSectionReader(c.over(old), shared, v.Size-shared))
+				v.SHA256 = hex.EncodeToString(sum.Sum(nil))
+			}
+			return err
+		})
+	}
+	return sums.Wait()
 }
 
 // store adds to the journal's data whatever is not kept, less the zeros that
