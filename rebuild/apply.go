@@ -70,7 +70,7 @@ func (r *repair) stageFirstLog() (stagedLog, error) {
 	}
 	c := p.changes.changes[at]
 	// The leftovers' stage may write this file too, so it is staged under another name.
-	temp, err := r.stage(c.path+logdir.Swap, c.like, c.content.over(fileAt{p.leftovers, c.path}))
+	temp, err := r.stageAs(tempFor(c.path+logdir.Swap), c.path, c.like, c.content.over(fileAt{p.leftovers, c.path}))
 	return stagedLog{c.path, temp}, err
 }
 

@@ -78,7 +78,9 @@ func (l *logRepair) decideGap(h *hole) (lossy bool) {
 
 func (l *logRepair) trim(h *hole, format string, args ...any) *Step {
 	l.replace(h.in, h.position, h.length, nil)
-	return l.step(trim, h.in.path, format, args...)
+	s := l.step(trim, h.in.path, format, args...)
+	s.DiskBytes -= h.length
+	return s
 }
 
 // onlyPadding reports zeros in place of nothing. In a compacted log, the offsets

@@ -74,7 +74,10 @@ func tempFor(target string) string {
 
 // stage writes the temporary file for a target. It leaves none after an error.
 func (w *writer) stage(target string, like attributes, content io.Reader) (temp string, err error) {
-	temp = tempFor(target)
+	return w.stageAs(tempFor(target), target, like, content)
+}
+
+func (w *writer) stageAs(temp, target string, like attributes, content io.Reader) (string, error) {
 	out, err := w.disk.create(temp)
 	if err != nil {
 		return "", fmt.Errorf("writing %s: %w", target, err)

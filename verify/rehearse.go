@@ -44,6 +44,10 @@ func (p *partition) rehearseStart(s *scanned, open *logdir.OpenSegment) error {
 	if len(s.stretches) == 0 {
 		return walker.err
 	}
+	if first := s.stretches[0]; first.only(segment.BadCRC, segment.BadLength, segment.Torn, segment.Zeros, segment.Garbage) {
+		s.start.stopsAt = first.Position // all before it is in order, so there is nothing to retrace
+		return walker.err
+	}
 	interval, _ := p.indexInterval()
 	return errors.Join(walker.err, s.start.recover(open.Segment, interval))
 }

@@ -103,8 +103,8 @@ type condition struct {
 const (
 	noRoom   = "ulimit -f 0"
 	deadDisk = "mkdir -p /mnt/dead/data; chmod 0 /mnt/dead; trap 'chmod 755 /mnt/dead' EXIT; echo log.dirs=" + logDir + ",/mnt/dead/data > /etc/kafka/server.properties"
-	// The undo file fits the limit, and the new segment does not.
-	interrupted  = "(ulimit -f 36; kafsck repair --apply --accept data-loss " + logDir + ")"
+	// The undo file and the first new segment fit the limit, and the second does not.
+	interrupted  = "truncate -s 5000 " + logDir + "/orders-0/*000.log; (ulimit -f 36; kafsck repair --apply --accept data-loss " + logDir + ")"
 	cannotFinish = "echo damaged > " + logDir + "/.kafsck-unfinished"
 )
 
