@@ -97,13 +97,14 @@ func (a *app) fail(err error) {
 	}
 }
 
-// repeats reports the error that was printed last, as a failed stdout returns it again.
+// repeats reports an error that was printed already: a failed stdout returns its
+// own again, and two checks can meet one unreadable file.
 func (a *app) repeats(err error) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	before := a.reported
 	a.reported = err
-	return errors.Is(before, err)
+	return errors.Is(before, err) || before != nil && before.Error() == err.Error()
 }
 
 func (a *app) raise(code int) {

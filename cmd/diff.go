@@ -48,6 +48,11 @@ func (a *app) diff(cmd *cobra.Command, o *diffOptions, paths []string) error {
 	if paths[0] == "-" && paths[1] == "-" {
 		return errors.New("only one side can be read from stdin")
 	}
+	if info, err := os.Stat(paths[0]); err == nil && info.IsDir() {
+		if other, err := os.Stat(paths[1]); err == nil && os.SameFile(info, other) {
+			a.warn("warning: A and B are the same folder")
+		}
+	}
 	a.limitReads(o.maxRate)
 	var sources []replica.Source
 	var dirs []*logdir.Dir

@@ -14,20 +14,26 @@ var surplusWords = [...]struct{ word, sentence string }{
 	replica.Retention:  {"retention", "has lost older segments to retention or deletion"},
 	replica.Compaction: {"compaction", "is compacted further"},
 	replica.Loss:       {"damage", "has lost batches to damage"},
-	replica.Conflict:   {"divergence", "diverges"},
+	replica.Conflict:   {"divergence", "lacks what the other wrote"},
 }
 
 // diffSide is a replica with its letter.
 type diffSide struct {
 	*replica.Replica
 	name, other string
+	peer        *replica.Replica
 }
 
-func diffSides(r *replica.Report) []diffSide { return []diffSide{{r.A, "A", "B"}, {r.B, "B", "A"}} }
+func diffSides(r *replica.Report) []diffSide {
+	return []diffSide{{r.A, "A", "B", r.B}, {r.B, "B", "A", r.A}}
+}
 
 func (s diffSide) fix() string {
 	if s.Listing != "" {
 		return "kafsck verify " + text.QuotePath(s.Path) + " # on the machine of " + s.name
+	}
+	if s.peer.Listing == "" && s.peer.Only[replica.Loss].Batches > 0 {
+		return "kafsck repair --from " + text.QuotePath(s.peer.Path) + " " + text.QuotePath(s.Path)
 	}
 	return "kafsck verify " + text.QuotePath(s.Path)
 }
@@ -93,6 +99,9 @@ func (a *app) printDifferences(r *replica.Report) {
 		if more := s.Damaged - len(s.Damage); more > 0 {
 			a.printIn(red, "%s is damaged in %s", s.name, text.Count(more, "more place"))
 		}
+		if s.EndOffset < s.HighWatermark && s.Damaged == 0 {
+			a.printIn(yellow, "%s ends below its own high watermark, so it has lost %s, which were committed", s.name, text.Offsets(s.EndOffset, s.HighWatermark-1))
+		}
 		for reason, only := range s.Only {
 			sentence := surplusWords[reason].sentence
 			if replica.Reason(reason) == replica.Compaction && r.Policy == replica.PolicyUnknown {
@@ -149,7 +158,7 @@ func describeDivergence(d *replica.Divergence) string {
 func describeReplicaDamage(d replica.Damage) string {
 	parts := []string{d.Code}
 	if d.Length > 0 {
-		parts = append(parts, fmt.Sprintf("%s at position %d", text.Count(d.Length, "byte"), d.Position))
+		parts = append(parts, fmt.Sprintf("%s at byte %d", text.Count(d.Length, "byte"), d.Position))
 	}
 	if d.LastGoodOffset >= 0 {
 		parts = append(parts, fmt.Sprintf("last good offset %d", d.LastGoodOffset))

@@ -104,7 +104,7 @@ func TestDiffOnChangedRealReplicas(t *testing.T) {
 	b, f := changed(func(log []byte, f forge.Frame) []byte { log[f.End()-3] ^= 1; return log })
 	records := int64(f.Count)
 	wantDiff(t, a, b, exitDamage, diffed{Verdict: "damaged", BetterLeader: "A", RecordsOnlyInA: records})
-	where := fmt.Sprintf("bad-crc, %s at position %d, last good offset %d, next good offset %d", text.Count(f.Size, "byte"), f.Position, f.BaseOffset-1, f.LastOffset+1)
+	where := fmt.Sprintf("bad-crc, %s at byte %d, last good offset %d, next good offset %d", text.Count(f.Size, "byte"), f.Position, f.BaseOffset-1, f.LastOffset+1)
 	kafsck(t, "diff", a, b).want(t, exitDamage, where, "Next: kafsck verify")
 	kafsckWithInput(t, listingOf(t, b), "diff", a, "-").want(t, exitDamage, where)
 
@@ -195,7 +195,7 @@ func TestDiffTakesOnlyAWholeListing(t *testing.T) {
 	}
 	kafsckWithInput(t, whole, "diff", saved, "-").want(t, exitOK, "equal")
 	for _, c := range [][2]string{
-		{"", "cut off"},
+		{"", "is empty"},
 		{strings.Join(lines[:100], ""), "cut off"},
 		{strings.Join(lines[:100], "") + lines[100][:50], "line 101: the listing is cut off"},
 		{strings.Join(slices.Delete(slices.Clone(lines), 9, 10), ""), "the summary counts 394 batches"},

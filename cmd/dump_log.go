@@ -105,6 +105,9 @@ type optionalFlag struct {
 }
 
 func (o optionalFlag) Set(s string) error {
+	if *o.given != nil {
+		return errors.New("it was given before, and takes one value")
+	}
 	*o.given = o.value
 	return o.number.Set(s)
 }

@@ -57,6 +57,7 @@ func runGroups(a *app, cmd *cobra.Command, o *groupsOptions, paths []string) err
 	if len(dirs) == 0 {
 		return err
 	}
+	a.warnOfSeveralClusters(dirs)
 	spellings := slices.Clone(o.groups)
 	for _, group := range o.groups {
 		spellings = append(spellings, strings.TrimSpace(group))
@@ -79,6 +80,19 @@ func runGroups(a *app, cmd *cobra.Command, o *groupsOptions, paths []string) err
 	a.fail(a.stdout.Flush()) // so that the remarks come below
 	remarkOnGroups(a, o, found)
 	return nil
+}
+
+func (a *app) warnOfSeveralClusters(dirs []*logdir.Dir) {
+	var first *logdir.Dir
+	var cluster string
+	for _, d := range dirs {
+		switch meta, _ := d.Meta(); { // whether it is sound is for verify to say
+		case cluster == "":
+			first, cluster = d, meta.ClusterID
+		case meta.ClusterID != "" && meta.ClusterID != cluster:
+			a.warn("warning: %s and %s belong to different clusters, so these offsets and lags mix the two", first.Path, d.Path)
+		}
+	}
 }
 
 // settleSpellings drops the spaces around a name where only that finds a group.

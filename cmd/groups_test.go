@@ -257,3 +257,12 @@ func BenchmarkGroups(b *testing.B) {
 		}
 	}
 }
+
+func TestGroupsWarnsOfTwoClusters(t *testing.T) {
+	root := corpus.Unpack(t, "4.4-cluster")
+	ours := filepath.Join(root, "data")
+	kafsck(t, "groups", ours, corpus.LogDir(t, "2.8-clean")).want(t, exitOK, "belong to different clusters")
+	if r := kafsck(t, "groups", ours, filepath.Join(root, "data2")); strings.Contains(r.stderr, "different clusters") {
+		t.Errorf("two brokers of one cluster: %s", r.stderr)
+	}
+}

@@ -59,6 +59,9 @@ func addMaxRateFlag(cmd *cobra.Command, perSecond *int64) {
 // limitReads holds all workers together to a rate, unless that is 0. A tenth of
 // a second can be saved up, which makes good the sleeps that last too long.
 func (a *app) limitReads(perSecond int64) {
+	if perSecond > 0 && perSecond < 10_000 {
+		a.warn("warning: --max-rate is only %s a second; write a unit, as in 50MiB", text.Count(perSecond, "byte"))
+	}
 	if perSecond > 0 {
 		a.limiter = rate.NewLimiter(rate.Limit(perSecond), int(min(max(perSecond/10, 64<<10), 1<<30)))
 	}

@@ -117,7 +117,7 @@ func TestMaxRateHoldsEveryCommand(t *testing.T) {
 		}
 		var stderr strings.Builder
 		exit := newApp(impatient{t.Context()}, nil, io.Discard, &stderr).run(append(args, "--max-rate=1"))
-		result{stderr: stderr.String(), exit: exit}.want(t, exitFailed, "would exceed context deadline")
+		result{stderr: stderr.String(), exit: exit}.want(t, exitFailed, "would exceed context deadline", "only 1 byte a second")
 	}
 	kafsck(t, "verify", dir, "--max-rate=0").want(t, exitFailed, "more than 0")
 }
@@ -132,4 +132,15 @@ func TestMistypedCommandsFail(t *testing.T) {
 	kafsck(t, "help", "verify").want(t, exitOK, "--deep")
 	kafsck(t, "completion", "bash").want(t, exitOK, "__start_kafsck")
 	kafsck(t, "--version").want(t, exitOK, "kafsck version ", "go1.")
+}
+
+func TestMistakenArgumentsAreExplained(t *testing.T) {
+	config := filepath.Join(t.TempDir(), "server.properties")
+	noError(t, os.WriteFile(config, nil, 0o644))
+	dir := corpus.Partition(t, "4.4-clean", "trimmed-0")
+	kafsck(t, "verify", config).want(t, exitFailed, "go after --config")
+	kafsck(t, "dump-log", dir, "--producer-id=1", "--producer-id=2").want(t, exitFailed, "takes one value")
+	kafsck(t, "diff", dir, dir).want(t, exitOK, "the same folder")
+	kafsckWithInput(t, "", "diff", dir, "-").want(t, exitFailed, "stdin: is empty")
+	kafsckWithInput(t, "{\n  \"type\": \"partition\"\n}\n", "diff", dir, "-").want(t, exitFailed, "reformatted")
 }

@@ -136,7 +136,7 @@ func TestRecordsAreEscapedOnlyOnTerminals(t *testing.T) {
 
 func TestTheBarFitsAndCtrlCErasesIt(t *testing.T) {
 	const columns = 40
-	r := onTerminal(t, process(t, ownSample(t), "verify", ".", "--max-rate=1"), columns, "verify [").want(t, exitInterrupted)
+	r := onTerminal(t, process(t, ownSample(t), "verify", ".", "--max-rate=10KiB"), columns, "verify [").want(t, exitInterrupted)
 	if left := erasedBars.ReplaceAllString(r.stdout, ""); strings.TrimSuffix(left, "^C") != "" {
 		t.Errorf("%q is left on the screen", left)
 	}

@@ -3,6 +3,7 @@ package cmd
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -62,6 +63,9 @@ command finishes it.`,
 }
 
 func (a *app) repair(cmd *cobra.Command, o *repairOptions, paths []string) error {
+	if info, err := os.Stat(o.backup); err == nil && info.IsDir() {
+		return fmt.Errorf("%s: is a folder, and --backup names the undo file itself", o.backup)
+	}
 	dirs, err := a.resolve(cmd, &o.source, paths)
 	if err != nil {
 		return err

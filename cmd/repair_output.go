@@ -128,6 +128,9 @@ func (a *app) printRepairOutcome(result *rebuild.Repaired, o *repairOptions, dir
 		a.printf("No step mends these:")
 		a.printFindings(unexplained)
 	}
+	if len(plan.Steps) == 0 && len(left) == 0 {
+		a.printGaps(result.Left.Findings)
+	}
 	for _, said := range result.Resumed {
 		a.printf("%s", said)
 	}
@@ -151,6 +154,13 @@ func (a *app) printRepairOutcome(result *rebuild.Repaired, o *repairOptions, dir
 			when += ", only if no other replica has the records"
 		}
 		a.printf("Next%s: %s", when, next)
+	}
+}
+
+// printGaps names what only a replica can bring back. An earlier cut leaves the same, so it is no damage.
+func (a *app) printGaps(findings []*verify.Finding) {
+	if gaps := slices.DeleteFunc(slices.Clone(findings), func(f *verify.Finding) bool { return f.Code != verify.OffsetGap }); len(gaps) > 0 {
+		a.printFindings(gaps)
 	}
 }
 

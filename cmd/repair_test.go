@@ -91,3 +91,51 @@ func TestRepairRefusesBadFlags(t *testing.T) {
 		t.Errorf("got %v", got)
 	}
 }
+
+func TestAShellsStarAfterFromChangesNothing(t *testing.T) {
+	ours, logs := clusterReplica(t, "data")
+	second, secondLogs := clusterReplica(t, "data2")
+	third, _ := clusterReplica(t, "data3")
+	overwriteAt(t, logs[2], 2000, make([]byte, 8000))
+	overwriteAt(t, secondLogs[4], 2000, make([]byte, 3000))
+	repair := []string{"repair", "--apply", "--accept=data-loss,divergence", "--from"}
+	for want, matches := range map[string][]string{"both as a donor and to be repaired": secondLogs, "both copies": {third, second}} {
+		before, donorBefore := corpus.Fingerprint(t, ours), corpus.Fingerprint(t, second)
+		kafsck(t, slices.Concat(repair, matches, []string{ours})...).want(t, exitFailed, want, "each --from takes one folder")
+		before.AssertSame(t, ours)
+		donorBefore.AssertSame(t, second)
+	}
+	kafsck(t, "diff", ours, second).want(t, exitDamage, "Next: kafsck repair --from "+second+" "+ours)
+	kafsck(t, "repair", "--apply", "--from", ours, "--from", second, ours, second).want(t, exitOK, "No damage is left")
+}
+
+func TestAnUnreadableDonorLeavesTheOthersTheirTurn(t *testing.T) {
+	ours, logs := clusterReplica(t, "data")
+	broken, _ := clusterReplica(t, "data2")
+	sound, _ := clusterReplica(t, "data3")
+	overwriteAt(t, logs[2], 2000, make([]byte, 8000))
+	noError(t, os.Mkdir(filepath.Join(broken, "00000000000000009999.log"), 0o755))
+	kafsck(t, "repair", "--apply", "--from", broken, "--from", sound, ours).want(t, exitFailed, "9999.log: is a folder", "refill")
+	kafsck(t, "verify", ours).want(t, exitOK)
+}
+
+func TestALostSegmentIsNamedByRepairAndDiff(t *testing.T) {
+	whole, _ := clusterReplica(t, "data")
+	without := func(segment int) string {
+		dir, logs := clusterReplica(t, "data2")
+		files, _ := filepath.Glob(strings.TrimSuffix(logs[segment], "log") + "*")
+		for _, file := range files {
+			noError(t, os.Remove(file))
+		}
+		return dir
+	}
+	kafsck(t, "repair", without(1)).want(t, exitOK, "lacks offsets 504 to 1035", "--from")
+	short := without(5)
+	kafsck(t, "diff", whole, short).want(t, exitOK, "B ends below its own high watermark, so it has lost offsets 2550 to 2876")
+	behind, _ := clusterReplica(t, "data3")
+	kafsck(t, "diff", short, behind).want(t, exitOK, "A is the better leader", "neither reaches offset 2877")
+}
+
+func TestBackupIsNotAFolder(t *testing.T) {
+	kafsck(t, "repair", "--backup", t.TempDir(), damage.Healthy(t, damage.Clean)).want(t, exitFailed, "is a folder")
+}

@@ -23,7 +23,7 @@ undo file is damaged or meant for another directory, or the broker has written s
   kafsck undo --dir /mnt/disk1/kafka /root/orders.undo`,
 		RunE: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
-				return errors.New("give the one undo FILE that the repair named (see 'kafsck undo --help')")
+				return errors.New("give the one undo FILE that the repair named; of several repairs, undo the newest first (see 'kafsck undo --help')")
 			}
 			return a.undo(&o, args[0])
 		},

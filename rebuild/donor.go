@@ -2,7 +2,6 @@ package rebuild
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -39,6 +38,10 @@ func (l *logRepair) findDonors() error {
 			l.donors = append(l.donors, d)
 		}
 	}
+	// Another broker need not have every partition, but a donor for this one alone was meant to.
+	if l.noCopyGiven = len(l.Donors) > 0 && len(l.donors) == 0; l.noCopyGiven && !l.partition.Dir.Whole && len(l.partitions) == 1 {
+		l.donors = append(l.donors, &donor{refusal: "--from names no other copy of " + l.partition.Name})
+	}
 	return l.addLeftoverDonors()
 }
 
@@ -64,7 +67,7 @@ func (l *logRepair) vet(p *logdir.Partition) (*donor, error) {
 	p = narrowed(p.Dir, p.Dir.FS, false, p).Partitions[0]
 	listing, err := p.List()
 	if listing == nil {
-		return nil, err
+		return l.unreadable(p, err)
 	}
 	d := &donor{name: p.Path, partition: p, segments: slices.DeleteFunc(listing.Segments, func(s logdir.Segment) bool { return !p.Selects(s.Base) })}
 	ours, theirs := cmp.Or(l.log.TopicID, l.topicIDIn(l.partition.Path)), topicIDIn(p.Dir.FS, p.Path)
@@ -82,10 +85,51 @@ func (l *logRepair) vet(p *logdir.Partition) (*donor, error) {
 	own.Topic, other.Topic, other.Number, other.Only = "", "", own.Number, nil
 	report, err := replica.Compare(l.ctx, replica.Folder(own, &logdir.Finder{}, 1), replica.Folder(&other, &logdir.Finder{}, 1))
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: cannot be compared with %s", p.Path, l.partition.Path), err)
+		return l.unreadable(p, err)
 	}
 	if v := report.Divergence; v != nil && (v.Difference == replica.OtherContent || v.Difference == replica.OtherEpoch) {
-		d.refusal = fmt.Sprintf("%s has diverged: from offset %d on it holds other records, in leader epoch %d where this one has %d", p.Path, v.Offset, v.EpochB, v.EpochA)
+		d.refusal = fmt.Sprintf("%s has diverged: from offset %d on it holds other records", p.Path, v.Offset)
+		if v.EpochA != v.EpochB {
+			d.refusal += fmt.Sprintf(", in leader epoch %d where this one has %d", v.EpochB, v.EpochA)
+		}
 	}
 	return d, nil
+}
+
+// unreadable reports the failure, and leaves the other donors their turn.
+func (l *logRepair) unreadable(p *logdir.Partition, err error) (*donor, error) {
+	l.fail(err)
+	return &donor{refusal: p.Path + " cannot all be read, so it may have diverged"}, l.ctx.Err()
+}
+
+// checkDonors refuses what a shell makes of a * after --from: one donor, and the
+// rest of its matches as paths to repair.
+func checkDonors(dirs, donors []*logdir.Dir) error {
+	if len(donors) == 0 {
+		return nil
+	}
+	const advice = "each --from takes one folder, and what follows it is repaired"
+	given := map[string][]*logdir.Partition{}
+	for _, d := range donors {
+		for _, p := range d.Partitions {
+			given[p.Name] = append(given[p.Name], p)
+		}
+	}
+	donorAt := func(p *logdir.Partition) int {
+		return slices.IndexFunc(given[p.Name], func(d *logdir.Partition) bool { return sameFile(d.Path, p.Path) })
+	}
+	seen := map[string]*logdir.Partition{}
+	for _, d := range dirs {
+		for _, p := range d.Partitions {
+			at, twin := donorAt(p), seen[p.Name]
+			if at >= 0 && given[p.Name][at].Only != nil {
+				return fmt.Errorf("%s: its files are given both as a donor and to be repaired; %s", p.Path, advice)
+			}
+			if twin != nil && (at < 0 || donorAt(twin) < 0) {
+				return fmt.Errorf("%s and %s: both copies are given to be repaired; %s", twin.Path, p.Path, advice)
+			}
+			seen[p.Name] = p
+		}
+	}
+	return nil
 }

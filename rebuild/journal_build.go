@@ -16,7 +16,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"kafsck/format/logdir"
-	"kafsck/format/state"
 )
 
 // add describes a home's two drafts. With hashes it reads every changed file.
@@ -151,8 +150,7 @@ func lengthBeforeZeros(p part) (int64, error) {
 
 // identityOf is "" for a folder without a readable meta.properties.
 func identityOf(fsys logdir.FS, folder string) string {
-	data, _ := logdir.ReadFile(fsys, filepath.Join(folder, logdir.MetaFile))
-	meta, err := state.ParseMetaProperties(data)
+	meta, err := (&logdir.Dir{FS: fsys, Path: folder}).Meta()
 	if err != nil {
 		return ""
 	}

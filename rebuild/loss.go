@@ -58,7 +58,9 @@ func (l *logRepair) describeLoss(h *hole) {
 	default:
 		s.note("This is the only replica. A backup can serve as another. %s", l.fetchAdvice(h))
 	}
-	if len(l.Donors) > 0 {
+	if l.noCopyGiven {
+		s.note("No donor has a copy of this partition.")
+	} else if len(l.Donors) > 0 {
 		s.note("No donor has these offsets together with the batches around them.")
 	}
 	for _, f := range h.flips {

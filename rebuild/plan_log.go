@@ -30,6 +30,7 @@ type logRepair struct {
 	snapshots                    []snapshot
 	epochs                       []state.EpochStart
 	donors                       []*donor // nil until they are needed
+	noCopyGiven                  bool     // there are donors, but none has this partition
 
 	edits map[*survey][]edit
 }

@@ -138,6 +138,17 @@ func TestAWrongDonorIsRefused(t *testing.T) {
 	}
 }
 
+func TestADonorWithoutThePartitionAllowsNoCut(t *testing.T) {
+	r := replicaOn(t, leader, "replicated-0")
+	overwrite(t, r.path, zero, r.batches[3])
+	before := corpus.CopyDir(t, r.path)
+	for _, donor := range []string{r.path, corpus.LogDir(t, "4.4-clean", "trimmed-0")} {
+		r.refill(t, everyRisk, donor).says(t, "names no other copy of replicated-0", "left: zeros").sameFiles(t, before, r.path, "*.log")
+	}
+	whole := rebuild.RepairOptions{Accept: everyRisk, Donors: dirsAt(t, corpus.LogDir(t, "4.4-clean", "trimmed-0"))}
+	runRepair(t, filepath.Dir(r.path), whole).says(t, "cut out", "No donor has a copy of this partition")
+}
+
 // Without leader epochs, nothing stands in for the side that the donor lacks.
 func TestOldFormatsMustAgreeOnBothSides(t *testing.T) {
 	path := corpus.Partition(t, "0.10-clean", "odd-bytes-0")

@@ -43,6 +43,9 @@ type Repaired struct {
 // with Apply carries out the steps that risk nothing or whose risk is accepted.
 // If it is stopped at any moment, the same call finishes the job.
 func Repair(ctx context.Context, dirs []*logdir.Dir, options RepairOptions) (*Repaired, error) {
+	if err := checkDonors(dirs, options.Donors); err != nil {
+		return nil, err
+	}
 	r := &repair{RepairOptions: options, writer: newWriter(ctx, options.disk), homes: homesOf(dirs, options.Apply)}
 	if r.Apply {
 		unlock, err := r.lockAll(r.homes)

@@ -5,7 +5,7 @@ import "kafsck/format/text"
 // advice is the fix for the findings that no command of ours mends.
 var advice = map[Code]string{
 	OffsetOverflow:    "Nothing is needed: the broker splits the segment when it next recovers or compacts it.",
-	OffsetGap:         "If no repair explains it, compare the partition with another replica, using 'kafsck diff'.",
+	OffsetGap:         "If no repair explains it, a segment was lost. 'kafsck repair --from REPLICA' fills the gap from another replica.",
 	IndexUntrimmed:    "Nothing is needed: the next start rebuilds it.",
 	BadMetaProperties: "Write it again with this broker's cluster id and node id; 'kafka-storage.sh format' does, and keeps the data.",
 	BadQuorumState:    "On a broker-only node or the sole controller, remove the file. On one of several controllers it holds a vote: replace the controller as after a lost disk.",

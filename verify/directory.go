@@ -63,12 +63,9 @@ func (d *directory) readIdentity() {
 		return
 	}
 	path := d.dir.File(logdir.MetaFile)
-	data, err := logdir.ReadFile(d.dir.FS, path)
+	identity, err := d.dir.Meta()
 	if err == nil {
-		var identity state.MetaProperties
-		if identity, err = state.ParseMetaProperties(data); err == nil {
-			d.identity = &identity
-		}
+		d.identity = &identity
 	}
 	switch {
 	case !d.dir.Whole:

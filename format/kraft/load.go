@@ -10,7 +10,6 @@ import (
 	"kafsck/format/logdir"
 	"kafsck/format/schema"
 	"kafsck/format/segment"
-	"kafsck/format/state"
 )
 
 // Load replays the newest readable snapshot of a metadata log, and then the log
@@ -44,11 +43,7 @@ func Load(log *logdir.Partition) (*View, error) {
 
 // nodeID is empty where meta.properties does not say, which only hides that broker's own settings.
 func nodeID(dir *logdir.Dir) string {
-	data, err := logdir.ReadFile(dir.FS, dir.File(logdir.MetaFile))
-	if err != nil {
-		return ""
-	}
-	meta, err := state.ParseMetaProperties(data)
+	meta, err := dir.Meta()
 	if err != nil {
 		return ""
 	}

@@ -44,6 +44,15 @@ func (d *Dir) Checkpoint(name string) (state.Checkpoint[state.PartitionOffset], 
 	return state.ParseOffsets(data)
 }
 
+// Meta reads meta.properties.
+func (d *Dir) Meta() (state.MetaProperties, error) {
+	data, err := ReadFile(d.FS, d.File(MetaFile))
+	if err != nil {
+		return state.MetaProperties{}, err
+	}
+	return state.ParseMetaProperties(data)
+}
+
 // Metadata is the directory's KRaft metadata log, asked for or not, or nil.
 func (d *Dir) Metadata() *Partition {
 	p := d.newPartition(d.File(MetadataTopic+"-0"), MetadataTopic+"-0")

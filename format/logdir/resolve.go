@@ -112,6 +112,9 @@ func (r *resolver) addFile(path string, info fs.FileInfo) error {
 			}
 		}
 	}
+	if !ok && filepath.Ext(path) == ".properties" {
+		return fmt.Errorf("%s: %w; a broker's settings go after --config", path, errNotKafkas)
+	}
 	if !ok {
 		return fmt.Errorf("%s: %w", path, errNotKafkas)
 	}

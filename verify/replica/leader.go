@@ -40,11 +40,15 @@ func (m *merge) advantage(r, other *Replica) string {
 	if m.Policy == PolicyUnknown {
 		byRecords = cmp.Compare(r.Only[Compaction].Records, other.Only[Compaction].Records)
 	}
+	laterEpoch := fmt.Sprintf("its last leader epoch is higher, %d against %d", r.LastEpoch, other.LastEpoch)
+	if other.Batches == 0 {
+		laterEpoch = "the other holds no batch"
+	}
 	tests := []struct {
 		order  int
 		reason string
 	}{
-		{byEpoch, fmt.Sprintf("its last leader epoch is higher, %d against %d", r.LastEpoch, other.LastEpoch)},
+		{byEpoch, laterEpoch},
 		{cmp.Compare(r.EndOffset, other.EndOffset), fmt.Sprintf("its log is longer in the same leader epoch, ending at %d against %d", r.EndOffset, other.EndOffset)},
 		{cmp.Compare(other.Damaged, r.Damaged), "it ends at the same place and has less damage"},
 		{cmp.Compare(lacks(r), lacks(other)), "it ends at the same place and holds more of the batches"},
@@ -68,6 +72,9 @@ func (m *merge) caveat(leader, other *Replica) (caveat string) {
 		if other.HighWatermark > lost.FirstOffset {
 			caveat += fmt.Sprintf(", and those below %d were committed", other.HighWatermark)
 		}
+	}
+	if committed := max(leader.HighWatermark, other.HighWatermark); committed > max(leader.EndOffset, other.EndOffset) {
+		caveat += fmt.Sprintf("; but neither reaches offset %d, up to which records were committed", committed)
 	}
 	if leader.Damaged > 0 {
 		caveat += "; mend its damage before it starts"

@@ -90,6 +90,8 @@ func (l *listing) read(ctx context.Context, out *sender) error {
 		return fmt.Errorf("%s, line %d: is longer than %s; %s, without --print-data-log", l.name, number, text.Size(maxLine), howToList)
 	case err != nil:
 		return fmt.Errorf("%s: %w", l.name, err)
+	case !l.begun:
+		return fmt.Errorf("%s: is empty; %s", l.name, howToList)
 	case !l.ended:
 		return fmt.Errorf("%s: the listing is cut off: it ends after %s, without its summary", l.name, text.Count(l.batches, "batch"))
 	}
@@ -104,6 +106,8 @@ func decode(line []byte, o *object) error {
 		return errors.New("holds zero bytes, as UTF-16 or a binary file does; " + howToList + ", in UTF-8")
 	case line[0] != '{':
 		return errors.New("is not a JSON object; " + howToList)
+	case len(line) == 1:
+		return errors.New("is cut off, or is reformatted to several lines an object; " + howToList)
 	default:
 		return fmt.Errorf("the listing is cut off or garbled: %w", err)
 	}
