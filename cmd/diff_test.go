@@ -105,8 +105,8 @@ func TestDiffOnChangedRealReplicas(t *testing.T) {
 	records := int64(f.Count)
 	wantDiff(t, a, b, exitDamage, diffed{Verdict: "damaged", BetterLeader: "A", RecordsOnlyInA: records})
 	where := fmt.Sprintf("bad-crc, %s at byte %d, last good offset %d, next good offset %d", text.Count(f.Size, "byte"), f.Position, f.BaseOffset-1, f.LastOffset+1)
-	kafsck(t, "diff", a, b).want(t, exitDamage, where, "Next: kafsck verify")
-	kafsckWithInput(t, listingOf(t, b), "diff", a, "-").want(t, exitDamage, where)
+	kafsck(t, "diff", a, b).want(t, exitDamage, where, "Next: kafsck repair --from "+a+" "+b)
+	kafsckWithInput(t, listingOf(t, b), "diff", a, "-").want(t, exitDamage, where, "Next: kafsck verify")
 
 	b, _ = changed(func(log []byte, f forge.Frame) []byte { log[f.Position+12] = 1; return log })
 	wantDiff(t, a, b, exitDamage, diffed{Verdict: "damaged", BetterLeader: "A"})

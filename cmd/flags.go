@@ -68,12 +68,12 @@ func (a *app) warnOfOddTime(millis int64) (warned bool) {
 	return warned
 }
 
-// positive refuses 0.
+// positive refuses 0 and less.
 func (n number) positive() number {
 	parse := n.parse
 	n.parse = func(s string) (int64, error) {
 		value, err := parse(s)
-		if err == nil && value == 0 {
+		if err == nil && value == 0 || strings.HasPrefix(strings.TrimSpace(s), "-") {
 			err = errors.New("it must be more than 0")
 		}
 		return value, err

@@ -140,6 +140,7 @@ func TestMistakenArgumentsAreExplained(t *testing.T) {
 	dir := corpus.Partition(t, "4.4-clean", "trimmed-0")
 	kafsck(t, "verify", config).want(t, exitFailed, "go after --config")
 	kafsck(t, "dump-log", dir, "--producer-id=1", "--producer-id=2").want(t, exitFailed, "takes one value")
+	kafsck(t, "verify", dir, "--jobs=-1").want(t, exitFailed, "more than 0")
 	kafsck(t, "diff", dir, dir).want(t, exitOK, "the same folder")
 	kafsckWithInput(t, "", "diff", dir, "-").want(t, exitFailed, "stdin: is empty")
 	kafsckWithInput(t, "{\n  \"type\": \"partition\"\n}\n", "diff", dir, "-").want(t, exitFailed, "reformatted")

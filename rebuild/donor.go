@@ -70,7 +70,8 @@ func (l *logRepair) vet(p *logdir.Partition) (*donor, error) {
 		return l.unreadable(p, err)
 	}
 	d := &donor{name: p.Path, partition: p, segments: slices.DeleteFunc(listing.Segments, func(s logdir.Segment) bool { return !p.Selects(s.Base) })}
-	ours, theirs := cmp.Or(l.log.TopicID, l.topicIDIn(l.partition.Path)), topicIDIn(p.Dir.FS, p.Path)
+	ours := cmp.Or(l.log.TopicID, l.topicIDIn(l.partition.Path))
+	theirs, _ := p.TopicID() // the comparison below meets the same error
 	if d.sameTopic = ours != "" && ours == theirs; ours != "" && theirs != "" && !d.sameTopic {
 		d.refusal = fmt.Sprintf("%s has another topic id, %s, not %s", p.Path, theirs, ours)
 		return d, nil

@@ -70,11 +70,8 @@ func (p *partitionPlan) planTopicID(f *verify.Finding) error {
 	return p.rewrite(p.step(rewriteFile, f.Path, "write it anew with topic id %s, from %s", id, source), state.FormatPartitionMetadata(id))
 }
 
-func (p *planner) topicIDIn(folder string) string { return topicIDIn(p.leftovers, folder) }
-
-func topicIDIn(fsys logdir.FS, folder string) string {
-	data, _ := logdir.ReadFile(fsys, filepath.Join(folder, logdir.TopicIDFile))
-	id, _ := state.ParsePartitionMetadata(data) // "" where there is none to go by
+func (p *planner) topicIDIn(folder string) string {
+	id, _ := (&logdir.Partition{Dir: &logdir.Dir{FS: p.leftovers}, Path: folder}).TopicID() // "" where there is none to go by
 	return id
 }
 
