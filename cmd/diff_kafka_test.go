@@ -108,7 +108,7 @@ func TestLookupsAndDiffRaiseNoAlarmBesideABusyBroker(t *testing.T) {
 			dir := filepath.Join(broker.Dir, name)
 			stderr := kafsck(t, "list", dir).want(t, exitOK).stderr + kafsck(t, "diff", dir, dir).want(t, exitOK).stderr +
 				kafsck(t, "locate", dir, "--time=2100-01-01", "--offset=1000000000").want(t, exitDamage, "no record is that late", "1000000000: out of range").stderr
-			if stderr != "" {
+			if stderr != "kafsck: warning: A and B are the same folder\n" {
 				t.Fatal(stderr)
 			}
 		}
