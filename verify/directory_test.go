@@ -152,6 +152,22 @@ func TestWhatAKillLeavesHalfDoneIsNoAlarm(t *testing.T) {
 	}
 }
 
+// Kafka creates a segment's .index before the first append, and its .timeindex after it.
+func TestAKillAfterASegmentsFirstWrite(t *testing.T) {
+	for stop, want := range map[damage.Stop]verify.Severity{damage.Crashed: verify.Note, damage.Clean: verify.Warning} {
+		p := healthyOrders(t, stop)
+		active := p.Batches[len(p.Batches)-1].File
+		first := p.Batches[slices.IndexFunc(p.Batches, func(b damage.Batch) bool { return b.File == active })]
+		stem := filepath.Join(p.Path, strings.TrimSuffix(active, ".log"))
+		write(t, stem+".log", first.Bytes)
+		write(t, stem+".index", make([]byte, 4096))
+		check(t, os.Remove(stem+".timeindex"))
+		for mode, options := range modes {
+			equal(t, stop.String()+", "+mode, only(t, run(t, options, p.Dir), verify.TimeIndexMissing).Severity, want)
+		}
+	}
+}
+
 func TestRunningBroker(t *testing.T) {
 	t.Parallel()
 	p := damage.Named(t, "torn last batch").Make(t, damage.Crashed)

@@ -30,7 +30,7 @@ type Index struct {
 type indexState struct {
 	missing, unreadable bool
 	padded, ragged      bool
-	empty               bool
+	empty, unused       bool        // it has no slots, or no entries in them
 	last                index.Entry // what a broker takes for the last entry
 	fault               error
 	built               []byte
@@ -68,7 +68,7 @@ func (p *partition) describeIndex(s *scanned, kind logdir.Kind, file *index.File
 		return
 	}
 	state.padded, state.ragged, state.empty = file.Padded(), file.Ragged(), file.Slots() == 0
-	if !state.empty {
+	if state.unused = file.Len() == 0; !state.empty {
 		state.last = file.At(file.Slots() - 1)
 	}
 	if err := file.Err(); err != nil {
@@ -112,6 +112,8 @@ func (p *partition) reportIndex(s *scanned, kind logdir.Kind, state *indexState,
 	path := p.partition.File(s.Name(kind))
 	open := s.isActive() && p.leftOpen()
 	switch {
+	case state.missing && needed && open && s.offsets.unused: // a .timeindex is created after the first append, and before the first entry
+		return p.note(missing, path, "the broker had not created it yet").in(s)
 	case state.missing && needed:
 		return p.add(missing, path, "the file is missing").in(s)
 	case state.padded && open && (p.running || p.clean): // no crash left it so
