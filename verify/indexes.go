@@ -30,7 +30,8 @@ type Index struct {
 type indexState struct {
 	missing, unreadable bool
 	padded, ragged      bool
-	empty, unused       bool        // it has no slots, or no entries in them
+	empty               bool
+	awaitsTimes         bool        // a .index with no entry yet, and no .timeindex beside it
 	last                index.Entry // what a broker takes for the last entry
 	fault               error
 	built               []byte
@@ -50,6 +51,7 @@ func (p *partition) judgeIndexes(s *scanned, open *logdir.OpenSegment, r *reader
 	if open.IndexErr != nil {
 		s.errs = append(s.errs, open.IndexErr)
 	}
+	s.offsets.awaitsTimes = open.Times == nil && open.Offsets != nil && open.Offsets.Len() == 0
 	p.describeIndex(s, logdir.OffsetIndex, open.Offsets, &s.offsets)
 	p.describeIndex(s, logdir.TimeIndex, open.Times, &s.times)
 	if s.times.empty && s.times.fault == nil && open.Offsets != nil && open.Offsets.Len() > 0 && s.firstTime >= 0 && !p.running {
@@ -68,7 +70,7 @@ func (p *partition) describeIndex(s *scanned, kind logdir.Kind, file *index.File
 		return
 	}
 	state.padded, state.ragged, state.empty = file.Padded(), file.Ragged(), file.Slots() == 0
-	if state.unused = file.Len() == 0; !state.empty {
+	if !state.empty {
 		state.last = file.At(file.Slots() - 1)
 	}
 	if err := file.Err(); err != nil {
@@ -112,7 +114,7 @@ func (p *partition) reportIndex(s *scanned, kind logdir.Kind, state *indexState,
 	path := p.partition.File(s.Name(kind))
 	open := s.isActive() && p.leftOpen()
 	switch {
-	case state.missing && needed && open && s.offsets.unused: // a .timeindex is created after the first append, and before the first entry
+	case state.missing && needed && open && s.offsets.awaitsTimes: // a .timeindex is created after the first append, and before the first entry
 		return p.note(missing, path, "the broker had not created it yet").in(s)
 	case state.missing && needed:
 		return p.add(missing, path, "the file is missing").in(s)
