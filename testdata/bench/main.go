@@ -16,7 +16,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -68,8 +67,11 @@ func main() {
 		flag.Usage()
 		os.Exit(2)
 	}
-	_, source, _, _ := runtime.Caller(0)
-	b := &bench{root: filepath.Join(filepath.Dir(source), "..", ".."), scale: *scale, rounds: *rounds}
+	goMod, err := exec.Command("go", "env", "GOMOD").Output()
+	if err != nil {
+		log.Fatal("bench: finding the module: ", err)
+	}
+	b := &bench{root: filepath.Dir(string(goMod)), scale: *scale, rounds: *rounds}
 	if err := b.run(wanted, *keep); err != nil {
 		log.Fatal("bench: ", err)
 	}

@@ -19,7 +19,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -39,9 +38,17 @@ var quickJVM = []string{
 
 // Tool returns the path of a file in testdata/tools.
 func Tool(name string) string {
-	_, source, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(source), "..", "tools", name)
+	return filepath.Join(moduleRoot, "testdata", "tools", name)
 }
+
+// moduleRoot asks Go, since -trimpath takes the sources' paths out of a test.
+var moduleRoot = func() string {
+	goMod, err := exec.Command("go", "env", "GOMOD").Output()
+	if err != nil {
+		panic(fmt.Errorf("finding the module: %w", err))
+	}
+	return filepath.Dir(string(goMod))
+}()
 
 // ClassPath returns Kafka's class path. The first call on a machine downloads the jars.
 func ClassPath(tb testing.TB) string {
