@@ -1,21 +1,15 @@
 package cmd
 
 import (
-	"bufio"
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/signal"
-	"sync"
 	"sync/atomic"
 	"syscall"
 
-	"golang.org/x/time/rate"
-
-	"kafsck/format/batch"
-	"kafsck/format/text"
+	"kafsck/cmd/internal/term"
+	"kafsck/format/logdir"
 )
 
 const (
@@ -27,33 +21,23 @@ const (
 )
 
 // app is what all commands share: the streams, and the worst outcome so far.
-// A command reports trouble through fail and damaged, and goes on with its
+// A command reports trouble through Fail and damaged, and goes on with its
 // work. It returns an error only where it cannot go on.
 type app struct {
-	ctx    context.Context
-	stdin  io.Reader
-	stdout *bufio.Writer
-	stderr io.Writer
-	// terminal is set where people read stdout, so that it must be escaped.
-	terminal bool
-	progress *progress
-	limiter  *rate.Limiter // nil without --max-rate
+	*term.Console
+	ctx   context.Context
+	stdin io.Reader
+	// files is what every command reads through.
+	files *meteredFS
 
 	// writing is set while an interrupt must wait for files to be put in order.
-	writing atomic.Bool
-
-	mu       sync.Mutex
-	exit     int
-	reported error
+	writing             atomic.Bool
+	foundDamage, locked atomic.Bool
 }
 
 func newApp(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer) *app {
-	a := &app{ctx: ctx, stdin: stdin, terminal: isTerminal(stdout), progress: newProgress(stderr)}
-	if a.terminal {
-		stdout = a.progress.clearing(stdout)
-	}
-	a.stdout, a.stderr = bufio.NewWriterSize(stdout, 64<<10), a.progress.clearing(stderr)
-	return a
+	out := term.NewConsole(stdout, stderr)
+	return &app{Console: out, ctx: ctx, stdin: stdin, files: &meteredFS{FS: logdir.Disk{}, ctx: ctx, out: out}}
 }
 
 // stopOnSignal ends a reading command at once. One that writes is cancelled
@@ -64,58 +48,25 @@ func (a *app) stopOnSignal(cancel func()) {
 	go func() {
 		<-signals
 		if cancel(); !a.writing.Load() {
-			a.progress.stop()
+			a.Progress.Stop()
 			os.Exit(exitInterrupted)
 		}
 	}()
 }
 
 // damaged makes the exit code at least 1.
-func (a *app) damaged() { a.raise(exitDamage) }
-
-// warn prints a line on stderr.
-func (a *app) warn(format string, args ...any) {
-	fmt.Fprintf(a.stderr, "kafsck: %s\n", text.Escape(fmt.Sprintf(format, args...)))
-}
-
-// fail reports what could not be done. It takes nil, and joined errors.
-func (a *app) fail(err error) {
-	var joined interface{ Unwrap() []error }
-	switch {
-	case err == nil, errors.Is(err, context.Canceled), errors.Is(err, syscall.EPIPE):
-	case errors.As(err, &joined) && any(joined) == any(err):
-		for _, each := range joined.Unwrap() {
-			a.fail(each)
-		}
-	case a.repeats(err):
-	case errors.Is(err, batch.ErrTooLarge):
-		a.warn("%v; --max-batch-bytes raises the limit", err)
-		a.raise(exitFailed)
-	default:
-		a.warn("%v", err)
-		a.raise(exitFailed)
-	}
-}
-
-// repeats reports an error that was printed already: a failed stdout returns its
-// own again, and two checks can meet one unreadable file.
-func (a *app) repeats(err error) bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	before := a.reported
-	a.reported = err
-	return errors.Is(before, err) || before != nil && before.Error() == err.Error()
-}
-
-func (a *app) raise(code int) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.exit = max(a.exit, code)
-}
+func (a *app) damaged() { a.foundDamage.Store(true) }
 
 func (a *app) exitCode() int {
-	if a.ctx.Err() != nil {
+	switch {
+	case a.ctx.Err() != nil:
 		return exitInterrupted
+	case a.locked.Load():
+		return exitLocked
+	case a.Failed():
+		return exitFailed
+	case a.foundDamage.Load():
+		return exitDamage
 	}
-	return a.exit
+	return exitOK
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kafsck/cmd/internal/flags"
+	"kafsck/cmd/internal/report"
 	"kafsck/format/logdir"
 	"kafsck/verify/replica"
 )
@@ -33,15 +35,15 @@ does not diverge. Exit code 1 means that they diverge, or that one is damaged.`,
 		Example: `  kafsck diff /mnt/broker1/orders-0 /mnt/broker2/orders-0
   ssh broker2 kafsck dump-log --format json /data/orders-0 | kafsck diff /data/orders-0 -
   kafsck diff broker1.jsonl broker2.jsonl --format json`,
-		RunE: func(cmd *cobra.Command, paths []string) error { return a.diff(cmd, &o, paths) },
+		RunE: func(cmd *cobra.Command, paths []string) error { return runDiff(a, cmd, &o, paths) },
 	}
-	addFormatFlag(cmd, &o.format)
-	addJobsFlag(cmd, &o.jobs)
-	addMaxRateFlag(cmd, &o.maxRate)
+	flags.AddFormat(cmd, &o.format)
+	flags.AddJobs(cmd, &o.jobs)
+	flags.AddMaxRate(cmd, &o.maxRate)
 	return cmd
 }
 
-func (a *app) diff(cmd *cobra.Command, o *diffOptions, paths []string) error {
+func runDiff(a *app, cmd *cobra.Command, o *diffOptions, paths []string) error {
 	if len(paths) != 2 {
 		return fmt.Errorf("give two replicas, A and B (see '%s --help')", cmd.CommandPath())
 	}
@@ -50,10 +52,10 @@ func (a *app) diff(cmd *cobra.Command, o *diffOptions, paths []string) error {
 	}
 	if info, err := os.Stat(paths[0]); err == nil && info.IsDir() {
 		if other, err := os.Stat(paths[1]); err == nil && os.SameFile(info, other) {
-			a.warn("warning: A and B are the same folder")
+			a.Warn("warning: A and B are the same folder")
 		}
 	}
-	a.limitReads(o.maxRate)
+	a.files.limitRate(o.maxRate)
 	var sources []replica.Source
 	var dirs []*logdir.Dir
 	for _, path := range paths {
@@ -63,11 +65,11 @@ func (a *app) diff(cmd *cobra.Command, o *diffOptions, paths []string) error {
 		case err != nil:
 			return err
 		case info.IsDir():
-			p, err := a.onePartition(cmd, path)
+			p, err := onePartition(a, cmd, path)
 			if err != nil {
 				return err
 			}
-			sources, dirs = append(sources, replica.Folder(p, a.newFinder(0), workers(o.jobs)/2)), append(dirs, p.Dir)
+			sources, dirs = append(sources, replica.Folder(p, newFinder(a.Console, 0), flags.Workers(o.jobs)/2)), append(dirs, p.Dir)
 		default:
 			file, err := openListing(path)
 			if err != nil {
@@ -78,13 +80,20 @@ func (a *app) diff(cmd *cobra.Command, o *diffOptions, paths []string) error {
 		}
 	}
 	if len(dirs) > 0 {
-		a.progress.start("Comparing", dirs)
+		a.Progress.Start("Comparing", dirs)
 	}
-	report, err := replica.Compare(a.ctx, sources[0], sources[1])
-	if a.progress.stop(); err != nil {
+	compared, err := replica.Compare(a.ctx, sources[0], sources[1])
+	if a.Progress.Stop(); err != nil {
 		return err
 	}
-	a.printDiff(report, o.format)
+	if report.DiffErrors(compared) > 0 {
+		a.damaged()
+	}
+	if o.format == flags.JSON {
+		report.DiffJSON(a.Console, compared)
+	} else {
+		report.Diff(a.Console, compared)
+	}
 	return nil
 }
 

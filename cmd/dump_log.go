@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"kafsck/cmd/internal/flags"
+	"kafsck/cmd/internal/report"
 	"kafsck/dump"
 	"kafsck/format/schema"
 	"kafsck/format/text"
@@ -58,63 +60,49 @@ A search prints the records that match, with their keys and values.`,
   kafsck dump-log orders-0 --key user-7 --from-time '2026-01-02 02:00' --to-time '2026-01-02 02:10'
   kafsck dump-log orders-0 --committed --format json > saved.jsonl
   kafsck dump-log __consumer_offsets-12 --offsets-decoder`,
-		RunE: func(cmd *cobra.Command, paths []string) error { return a.dumpLog(cmd, o, paths) },
+		RunE: func(cmd *cobra.Command, paths []string) error { return runDumpLog(a, cmd, o, paths) },
 	}
 	cmd.Flags().SortFlags = false
-	addFormatFlag(cmd, &o.format, formatTable)
+	flags.AddFormat(cmd, &o.format, formatTable)
 	o.addKafkaFlags(cmd.Flags())
 	o.addSearchFlags(cmd.Flags())
-	addMaxBatchFlag(cmd, &o.MaxBatchBytes)
+	flags.AddMaxBatch(cmd, &o.MaxBatchBytes)
 	o.source.addReadFlags(cmd)
 	return cmd
 }
 
-func (o *dumpLogOptions) addKafkaFlags(flags *pflag.FlagSet) {
-	flags.StringArrayVar(&o.files, "files", nil, "`PATHS` to dump, separated by commas")
-	flags.BoolVar(&o.Records, "deep-iteration", false, "print each record, without its key and value")
-	flags.BoolVar(&o.Data, "print-data-log", false, "print each record with its key and value")
-	flags.BoolVar(&o.SkipRecordMetadata, "skip-record-metadata", false, "in text, print only the keys and values of records")
-	flags.Var(optionalFlag{sizeFlag(new(int64)), &o.MaxBytes}, "max-bytes", "print only the batches within so many bytes of each log's start")
-	flags.Var(sizeFlag(new(int64)), "max-message-size", "accepted for Kafka's sake; it has no effect")
-	flags.BoolVar(&o.IndexSanityCheck, "index-sanity-check", false, "give indexes the quick check of a broker's start, without printing them")
-	flags.BoolVar(&o.VerifyIndexOnly, "verify-index-only", false, "check indexes against their logs, without printing them")
-	flags.BoolVar(&o.version, "version", false, "print kafsck's version")
+func (o *dumpLogOptions) addKafkaFlags(set *pflag.FlagSet) {
+	set.StringArrayVar(&o.files, "files", nil, "`PATHS` to dump, separated by commas")
+	set.BoolVar(&o.Records, "deep-iteration", false, "print each record, without its key and value")
+	set.BoolVar(&o.Data, "print-data-log", false, "print each record with its key and value")
+	set.BoolVar(&o.SkipRecordMetadata, "skip-record-metadata", false, "in text, print only the keys and values of records")
+	set.Var(flags.Optional(flags.Size, &o.MaxBytes), "max-bytes", "print only the batches within so many bytes of each log's start")
+	set.Var(flags.Size(new(int64)), "max-message-size", "accepted for Kafka's sake; it has no effect")
+	set.BoolVar(&o.IndexSanityCheck, "index-sanity-check", false, "give indexes the quick check of a broker's start, without printing them")
+	set.BoolVar(&o.VerifyIndexOnly, "verify-index-only", false, "check indexes against their logs, without printing them")
+	set.BoolVar(&o.version, "version", false, "print kafsck's version")
 	for _, flag := range decoderFlags {
-		flags.Bool(flag.name, false, "decode records as those of "+flag.topic)
+		set.Bool(flag.name, false, "decode records as those of "+flag.topic)
 	}
 	const classes = " with this `CLASS` of Kafka's: StringDecoder, IntegerDecoder, LongDecoder or DefaultDecoder"
-	flags.StringVar(&o.KeyClass, "key-decoder-class", "", "print keys"+classes)
-	flags.StringVar(&o.ValueClass, "value-decoder-class", "", "print values"+classes)
+	set.StringVar(&o.KeyClass, "key-decoder-class", "", "print keys"+classes)
+	set.StringVar(&o.ValueClass, "value-decoder-class", "", "print values"+classes)
 }
 
-func (o *dumpLogOptions) addSearchFlags(flags *pflag.FlagSet) {
+func (o *dumpLogOptions) addSearchFlags(set *pflag.FlagSet) {
 	s := &o.Search
-	flags.Var(optionalFlag{decimalFlag(new(int64)), &s.FromOffset}, "from-offset", "search: records at or after this offset")
-	flags.Var(optionalFlag{decimalFlag(new(int64)), &s.ToOffset}, "to-offset", "search: records at or before this offset")
-	flags.Var(optionalFlag{timeFlag(new(int64)), &s.FromTime}, "from-time", "search: records at or after this time (UTC unless it has a zone)")
-	flags.Var(optionalFlag{timeFlag(new(int64)), &s.ToTime}, "to-time", "search: records at or before this time")
-	flags.StringArrayVar(&s.Keys, "key", nil, "search: records with exactly this `KEY`; repeat it for several")
-	flags.Var(optionalFlag{decimalFlag(new(int64)), &s.ProducerID}, "producer-id", "search: records of this producer")
-	flags.BoolVar(&s.Committed, "committed", false, "search: only what a read_committed consumer gets")
+	set.Var(flags.Optional(flags.Decimal, &s.FromOffset), "from-offset", "search: records at or after this offset")
+	set.Var(flags.Optional(flags.Decimal, &s.ToOffset), "to-offset", "search: records at or before this offset")
+	set.Var(flags.Optional(flags.Time, &s.FromTime), "from-time", "search: records at or after this time (UTC unless it has a zone)")
+	set.Var(flags.Optional(flags.Time, &s.ToTime), "to-time", "search: records at or before this time")
+	set.StringArrayVar(&s.Keys, "key", nil, "search: records with exactly this `KEY`; repeat it for several")
+	set.Var(flags.Optional(flags.Decimal, &s.ProducerID), "producer-id", "search: records of this producer")
+	set.BoolVar(&s.Committed, "committed", false, "search: only what a read_committed consumer gets")
 }
 
-// optionalFlag is a number that stays nil unless it is given.
-type optionalFlag struct {
-	number
-	given **int64
-}
-
-func (o optionalFlag) Set(s string) error {
-	if *o.given != nil {
-		return errors.New("it was given before, and takes one value")
-	}
-	*o.given = o.value
-	return o.number.Set(s)
-}
-
-func (a *app) dumpLog(cmd *cobra.Command, o *dumpLogOptions, paths []string) error {
+func runDumpLog(a *app, cmd *cobra.Command, o *dumpLogOptions, paths []string) error {
 	if o.version {
-		a.printf("kafsck version %s", version())
+		a.Printf("kafsck version %s", version())
 		return nil
 	}
 	o.AsKafka = len(paths) == 0
@@ -122,26 +110,26 @@ func (a *app) dumpLog(cmd *cobra.Command, o *dumpLogOptions, paths []string) err
 		return fmt.Errorf("no PATH or --files given (see '%s --help')", cmd.CommandPath())
 	}
 	o.imply(cmd.Flags())
-	o.Escape, o.Workers, o.AllowEmpty = a.terminal, workers(o.source.jobs), o.source.allowEmpty
+	o.Escape, o.Workers, o.AllowEmpty = a.IsTerminal, flags.Workers(o.source.jobs), o.source.allowEmpty
 	for i, millis := range []*int64{o.Search.FromTime, o.Search.ToTime} {
 		if millis != nil {
-			a.warn("%s is %s (%d)", [...]string{"--from-time", "--to-time"}[i], text.Time(*millis), *millis)
-			a.warnOfOddTime(*millis)
+			a.Warn("%s is %s (%d)", [...]string{"--from-time", "--to-time"}[i], text.Time(*millis), *millis)
+			report.OddTime(a.Console, *millis)
 		}
 	}
-	a.limitReads(o.source.maxRate)
-	return dump.Files(a.stdout, a.files(), paths, o.Options, dumpReporter{a})
+	a.files.limitRate(o.source.maxRate)
+	return dump.Files(a.Stdout, a.files, paths, o.Options, dumpReporter{a})
 }
 
-// imply sets what follows from other flags.
-func (o *dumpLogOptions) imply(flags *pflag.FlagSet) {
-	o.Format = map[string]dump.Format{formatText: dump.Text, formatJSON: dump.JSON, formatTable: dump.Table}[o.format]
+// imply sets what follows from other set.
+func (o *dumpLogOptions) imply(set *pflag.FlagSet) {
+	o.Format = map[string]dump.Format{flags.Text: dump.Text, flags.JSON: dump.JSON, formatTable: dump.Table}[o.format]
 	for _, flag := range slices.Backward(decoderFlags) {
-		if set, _ := flags.GetBool(flag.name); set {
+		if given, _ := set.GetBool(flag.name); given {
 			o.Decoder = flag.decoder
 		}
 	}
-	decodes := o.Decoder != 0 || flags.Changed("key-decoder-class") || flags.Changed("value-decoder-class")
+	decodes := o.Decoder != 0 || set.Changed("key-decoder-class") || set.Changed("value-decoder-class")
 	o.Data = o.Data || decodes || o.Search.Active() && !o.Records
 }
 
@@ -187,11 +175,11 @@ func respellKafkaFlags(root *cobra.Command, args []string) []string {
 // dumpReporter flushes stdout first, so that a message stands beside what it is about.
 type dumpReporter struct{ *app }
 
-func (r dumpReporter) Begin(size func() int64) { r.progress.startSized(dumpLogName, size) }
+func (r dumpReporter) Begin(size func() int64) { r.Progress.StartSized(dumpLogName, size) }
 
 func (r dumpReporter) Note(message string) {
-	r.fail(r.stdout.Flush())
-	r.warn("%s", message)
+	r.Flush()
+	r.Warn("%s", message)
 }
 
 func (r dumpReporter) Damage(message string) {
@@ -200,6 +188,6 @@ func (r dumpReporter) Damage(message string) {
 }
 
 func (r dumpReporter) Fail(err error) {
-	r.fail(r.stdout.Flush())
-	r.fail(err)
+	r.Flush()
+	r.Console.Fail(err)
 }

@@ -128,7 +128,7 @@ func TestDumpLogEscapesOnATerminalOnly(t *testing.T) {
 	kafsck(t, append(args, "--format", "table")...).want(t, exitOK, `\x1b[2J\n`)
 	var shown bytes.Buffer
 	a := newApp(t.Context(), nil, &shown, &shown)
-	a.terminal = true
+	a.IsTerminal = true
 	exit := a.run(args)
 	result{stdout: shown.String(), exit: exit}.want(t, exitOK, `[\a] payload: \x1b[2J\n`)
 }

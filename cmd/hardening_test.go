@@ -15,13 +15,14 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"kafsck/cmd/internal/report"
 	"kafsck/testdata/corpus"
 )
 
 // inEveryFormat completes a command line in each of the formats that the command has.
 func inEveryFormat(args ...string) (lines [][]string) {
 	own := map[string][]string{"verify": {formatPrometheus}, "groups": {formatCSV}, "dump-log": {formatTable}}
-	for _, format := range append(own[args[0]], formatText, formatJSON) {
+	for _, format := range append(own[args[0]], "text", "json") {
 		lines = append(lines, slices.Concat(args, []string{"--format", format}))
 	}
 	return lines
@@ -115,7 +116,7 @@ func wantOnlyText(t *testing.T, what any, output string) {
 }
 
 func TestOddNamesStayText(t *testing.T) {
-	sample := absolute(sampleDir)
+	sample := report.Absolute(sampleDir)
 	t.Chdir(t.TempDir())
 	for _, name := range oddNames() {
 		dir := "./" + name
@@ -140,7 +141,7 @@ func TestOddNamesStayText(t *testing.T) {
 			for _, line := range inEveryFormat(c.args...) {
 				r := kafsckForPeople(t, line...).want(t, c.exit)
 				wantOnlyText(t, line, r.stdout+r.stderr)
-				if slices.Contains(line, formatJSON) {
+				if slices.Contains(line, "json") {
 					objects[struct{}](t, r, "")
 				}
 			}
@@ -154,7 +155,7 @@ func kafsckForPeople(t *testing.T, args ...string) result {
 	t.Setenv("NO_COLOR", "1")
 	var stdout, stderr bytes.Buffer
 	a := newApp(t.Context(), nil, &stdout, &stderr)
-	a.terminal = true
+	a.IsTerminal = true
 	exit := a.run(args)
 	return result{stdout.String(), stderr.String(), exit}
 }
@@ -175,7 +176,7 @@ func TestSuggestedCommandsReachTheSameFiles(t *testing.T) {
 	if _, err := exec.LookPath("bash"); err != nil {
 		t.Skip(err)
 	}
-	sample := absolute(sampleDir)
+	sample := report.Absolute(sampleDir)
 	t.Chdir(t.TempDir())
 	wantPaste := func(r result, path string, words ...string) {
 		t.Helper()

@@ -10,15 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kafsck/cmd/internal/flags"
+	"kafsck/cmd/internal/report"
 	"kafsck/format/logdir"
 	"kafsck/format/text"
-)
-
-// The kinds of question, which are also the flags' names.
-const (
-	askOffset   = "offset"
-	askTime     = "time"
-	askPosition = "position"
 )
 
 type question struct {
@@ -29,7 +24,7 @@ type question struct {
 
 func parseQuestion(kind, s string) (q question, err error) {
 	parse := text.ParseNumber
-	if kind == askTime {
+	if kind == report.AskTime {
 		parse = text.ParseTime
 	}
 	q.kind = kind
@@ -81,38 +76,35 @@ Exit code 1 means that an answer is out of range or damaged.`,
   kafsck locate /var/lib/kafka/orders-0 --time '2026-01-02 15:04:05,123'
   kafsck locate /var/lib/kafka/orders-0/00000000000000001000.log --position 52811
   kafsck locate /var/lib/kafka/orders-0 --offset - --format json < offsets.txt`,
-		RunE: func(cmd *cobra.Command, paths []string) error { return a.locate(cmd, &o, paths) },
+		RunE: func(cmd *cobra.Command, paths []string) error { return runLocate(a, cmd, &o, paths) },
 	}
-	cmd.Flags().Var(questionFlag{&o.questions, askOffset, "N"}, askOffset, "find the batch that holds this offset")
-	cmd.Flags().Var(questionFlag{&o.questions, askTime, "TIME"}, askTime, "find the first record at or after this time: epoch milliseconds, RFC 3339 or a date; UTC by default")
-	cmd.Flags().Var(questionFlag{&o.questions, askPosition, "N"}, askPosition, "find the batch that holds this byte of a segment's .log")
+	cmd.Flags().Var(questionFlag{&o.questions, report.AskOffset, "N"}, report.AskOffset, "find the batch that holds this offset")
+	cmd.Flags().Var(questionFlag{&o.questions, report.AskTime, "TIME"}, report.AskTime, "find the first record at or after this time: epoch milliseconds, RFC 3339 or a date; UTC by default")
+	cmd.Flags().Var(questionFlag{&o.questions, report.AskPosition, "N"}, report.AskPosition, "find the batch that holds this byte of a segment's .log")
 	cmd.Flags().BoolVar(&o.explain, "explain", false, "show the steps and the bytes read")
-	addFormatFlag(cmd, &o.format)
-	addMaxBatchFlag(cmd, &o.maxBatch)
+	flags.AddFormat(cmd, &o.format)
+	flags.AddMaxBatch(cmd, &o.maxBatch)
 	return cmd
 }
 
 // locator answers the questions of one run.
 type locator struct {
 	*app
-	*locateOptions
-	partition *logdir.Partition
-	search    *logdir.Search
-	// next is the command to suggest in the end, if any.
-	next string
+	shown  report.Locate
+	search *logdir.Search
 	// remarked is set once a time has drawn a remark, which is not repeated.
 	remarked bool
 }
 
-func (a *app) locate(cmd *cobra.Command, o *locateOptions, paths []string) error {
+func runLocate(a *app, cmd *cobra.Command, o *locateOptions, paths []string) error {
 	if len(paths) != 1 || len(o.questions) == 0 {
 		return fmt.Errorf("give one PATH, and --offset, --time or --position (see '%s --help')", cmd.CommandPath())
 	}
-	p, err := a.onePartition(cmd, paths[0])
+	p, err := onePartition(a, cmd, paths[0])
 	if err != nil {
 		return err
 	}
-	search, err := a.newFinder(o.maxBatch).Open(p)
+	search, err := newFinder(a.Console, o.maxBatch).Open(p)
 	if err != nil {
 		return err
 	}
@@ -122,40 +114,18 @@ func (a *app) locate(cmd *cobra.Command, o *locateOptions, paths []string) error
 			return err
 		}
 	}
-	l := locator{app: a, locateOptions: o, partition: p, search: search}
+	l := locator{app: a, search: search, shown: report.Locate{
+		Out: a.Console, JSON: o.format == flags.JSON, Explain: o.explain, Partition: p, Segments: len(search.Segments()),
+	}}
 	for _, q := range o.questions {
 		if q.fromStdin {
-			a.fail(l.answerStdin(q.kind))
+			a.Fail(l.answerStdin(q.kind))
 		} else {
-			a.fail(l.answer(q))
+			a.Fail(l.answer(q))
 		}
 	}
-	if l.next != "" && o.format == formatText {
-		a.printf("Next: %s", l.next)
-	}
+	l.shown.PrintNext()
 	return nil
-}
-
-func (a *app) newFinder(maxBatch int64) *logdir.Finder {
-	return &logdir.Finder{MaxBatchBytes: maxBatch, Warn: func(err error) { a.warn("warning: %v", err) }}
-}
-
-// onePartition resolves a path that must not stand for several partitions.
-func (a *app) onePartition(cmd *cobra.Command, path string) (*logdir.Partition, error) {
-	dirs, err := a.resolve(cmd, &source{}, []string{path})
-	if err != nil {
-		return nil, err
-	}
-	switch partitions := dirs[0].Partitions; len(partitions) {
-	case 0:
-		return nil, fmt.Errorf("%s: is a log directory without partitions", path)
-	case 1:
-		return partitions[0], nil
-	default:
-		example := partitions[max(slices.IndexFunc(partitions, func(p *logdir.Partition) bool { return !strings.HasPrefix(p.Name, "__") }), 0)]
-		return nil, fmt.Errorf("%s: is a log directory with %s, each with offsets of its own: give one partition's folder, such as %s ('kafsck list %s' shows them)",
-			path, text.Count(len(partitions), "partition"), text.QuotePath(example.Path), text.QuotePath(path))
-	}
 }
 
 // namedFile is the file that a path selects, with the suffix that a leftover has.
@@ -186,9 +156,9 @@ func (l *locator) answerStdin(kind string) error {
 				continue
 			}
 			if q, err := parseQuestion(kind, asked); err != nil {
-				l.fail(l.unanswered(kind, nil, fmt.Errorf("stdin, line %d: %w", number, err)))
+				l.Fail(l.shown.Unanswered(kind, nil, fmt.Errorf("stdin, line %d: %w", number, err)))
 			} else {
-				l.fail(l.answer(q))
+				l.Fail(l.answer(q))
 			}
 		}
 	}
@@ -202,40 +172,36 @@ func (l *locator) answerStdin(kind string) error {
 type flushingReader struct{ app *app }
 
 func (r flushingReader) Read(p []byte) (int, error) {
-	if err := r.app.stdout.Flush(); err != nil {
+	if err := r.app.Stdout.Flush(); err != nil {
 		return 0, err
 	}
 	return r.app.stdin.Read(p)
 }
 
 func (l *locator) answer(q question) (err error) {
-	before := l.progress.read.Load()
-	found := answer{question: q}
+	before := l.Progress.BytesRead.Load()
+	found := report.Answer{Kind: q.kind, Asked: q.value}
 	switch q.kind {
-	case askOffset:
+	case report.AskOffset:
 		found.Location, err = l.search.Offset(q.value)
-	case askTime:
+	case report.AskTime:
 		found.Location, err = l.search.Time(q.value)
 	default:
 		found.Location, err = l.search.Position(q.value)
 	}
 	if err == nil && found.Status == logdir.OutOfRange {
-		found.start, found.end, err = l.search.Range()
+		found.Start, found.End, err = l.search.Range()
 	}
 	if err != nil {
-		return l.unanswered(q.kind, &q.value, err)
+		return l.shown.Unanswered(q.kind, &q.value, err)
 	}
-	found.bytesRead = l.progress.read.Load() - before
+	found.BytesRead = l.Progress.BytesRead.Load() - before
 	if found.Status == logdir.OutOfRange || found.Status == logdir.Damaged {
 		l.damaged()
 	}
-	if l.format == formatJSON {
-		l.printJSON(l.locationJSON(&found))
-	} else {
-		l.printAnswer(&found)
-	}
-	if q.kind == askTime && !l.remarked {
-		l.remarked = l.warnOfOddTime(q.value) || found.Status == logdir.OutOfRange && l.warnOfNoTimes()
+	l.shown.Print(&found)
+	if q.kind == report.AskTime && !l.remarked {
+		l.remarked = report.OddTime(l.Console, q.value) || found.Status == logdir.OutOfRange && l.warnOfNoTimes()
 	}
 	return nil
 }
@@ -243,7 +209,7 @@ func (l *locator) answer(q question) (err error) {
 func (l *locator) warnOfNoTimes() (warned bool) {
 	ends, err := l.search.Ends()
 	if warned = err == nil && ends.LastOffset >= 0 && ends.FirstTimestamp < 0 && ends.LastTimestamp < 0; warned {
-		l.warn("these records have no timestamps, as before Kafka 0.10, so no time finds them")
+		l.Warn("these records have no timestamps, as before Kafka 0.10, so no time finds them")
 	}
 	return warned
 }

@@ -8,9 +8,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"kafsck/cmd/internal/flags"
+	"kafsck/cmd/internal/report"
+	"kafsck/cmd/internal/term"
 	"kafsck/format/logdir"
 	"kafsck/format/state"
 	"kafsck/format/text"
@@ -37,26 +41,31 @@ func (s *source) addFlags(cmd *cobra.Command) {
 // addReadFlags is addFlags without --config.
 func (s *source) addReadFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&s.allowEmpty, "allow-empty", false, "accept a folder with nothing of Kafka's in it, such as a new volume")
-	addJobsFlag(cmd, &s.jobs)
-	addMaxRateFlag(cmd, &s.maxRate)
+	flags.AddJobs(cmd, &s.jobs)
+	flags.AddMaxRate(cmd, &s.maxRate)
 }
 
 // fill adds what the flags and the broker's file say. It comes after resolve.
 func (s *source) fill(options verify.Options) verify.Options {
-	options.OneBroker, options.BrokerIndexInterval, options.Jobs = s.oneBroker, s.indexInterval, workers(s.jobs)
+	options.OneBroker, options.BrokerIndexInterval, options.Jobs = s.oneBroker, s.indexInterval, flags.Workers(s.jobs)
 	return options
+}
+
+// invocation is for suggesting another command on the same files.
+func (s *source) invocation(paths []string) report.Invocation {
+	return report.Invocation{Config: s.config, AllowEmpty: s.allowEmpty, Paths: paths}
 }
 
 // resolve reports the paths that cannot be used and returns the rest, read
 // through the progress bar. Its error means that there is nothing to go on with.
-func (a *app) resolve(cmd *cobra.Command, s *source, paths []string) ([]*logdir.Dir, error) {
+func (s *source) resolve(a *app, cmd *cobra.Command, paths []string) ([]*logdir.Dir, error) {
 	if s.config != "" {
 		config, err := readConfig(s.config)
 		if err != nil {
 			return nil, err
 		}
 		if s.indexInterval, s.oneBroker = config.IndexInterval, len(paths) == 0; s.oneBroker {
-			a.warnOfGuesses(s.config, config)
+			warnOfGuesses(a, s.config, config)
 			paths = config.Dirs
 		}
 	}
@@ -66,8 +75,8 @@ func (a *app) resolve(cmd *cobra.Command, s *source, paths []string) ([]*logdir.
 	if s.allowEmpty {
 		paths = slices.DeleteFunc(slices.Clone(paths), awaitsFirstBoot)
 	}
-	a.limitReads(s.maxRate)
-	dirs, errs := logdir.Resolve(a.files(), paths...)
+	a.files.limitRate(s.maxRate)
+	dirs, errs := logdir.Resolve(a.files, paths...)
 	var failed error
 	for _, err := range errs {
 		switch {
@@ -81,7 +90,7 @@ func (a *app) resolve(cmd *cobra.Command, s *source, paths []string) ([]*logdir.
 	if len(dirs) == 0 {
 		return nil, failed
 	}
-	a.fail(failed)
+	a.Fail(failed)
 	return dirs, nil
 }
 
@@ -107,22 +116,15 @@ func readConfig(path string) (config state.ServerProperties, err error) {
 }
 
 // warnOfGuesses names the directories that depend on how the broker is started.
-func (a *app) warnOfGuesses(path string, config state.ServerProperties) {
+func warnOfGuesses(a *app, path string, config state.ServerProperties) {
 	if config.DefaultDir {
-		a.warn("warning: %s sets neither log.dirs nor log.dir, so Kafka's default applies: %s", path, config.Dirs[0])
+		a.Warn("warning: %s sets neither log.dirs nor log.dir, so Kafka's default applies: %s", path, config.Dirs[0])
 	}
 	for _, dir := range config.Dirs {
 		if !filepath.IsAbs(dir) {
-			a.warn("warning: %s: the broker finds %s from its own working directory; taking it for %s", path, text.Quote(dir), absolute(dir))
+			a.Warn("warning: %s: the broker finds %s from its own working directory; taking it for %s", path, text.Quote(dir), report.Absolute(dir))
 		}
 	}
-}
-
-func absolute(path string) string {
-	if abs, err := filepath.Abs(path); err == nil {
-		return abs
-	}
-	return path
 }
 
 // awaitsFirstBoot reports a log directory that the broker has yet to create: its
@@ -143,4 +145,26 @@ func awaitsFirstBoot(path string) bool {
 	entries, err := logdir.Disk{}.ReadDir(volume)
 	used := slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() != "lost+found" })
 	return err == nil && (depth == 1 || !used)
+}
+
+func newFinder(out *term.Console, maxBatch int64) *logdir.Finder {
+	return &logdir.Finder{MaxBatchBytes: maxBatch, Warn: func(err error) { out.Warn("warning: %v", err) }}
+}
+
+// onePartition resolves a path that must not stand for several partitions.
+func onePartition(a *app, cmd *cobra.Command, path string) (*logdir.Partition, error) {
+	dirs, err := new(source).resolve(a, cmd, []string{path})
+	if err != nil {
+		return nil, err
+	}
+	switch partitions := dirs[0].Partitions; len(partitions) {
+	case 0:
+		return nil, fmt.Errorf("%s: is a log directory without partitions", path)
+	case 1:
+		return partitions[0], nil
+	default:
+		example := partitions[max(slices.IndexFunc(partitions, func(p *logdir.Partition) bool { return !strings.HasPrefix(p.Name, "__") }), 0)]
+		return nil, fmt.Errorf("%s: is a log directory with %s, each with offsets of its own: give one partition's folder, such as %s ('kafsck list %s' shows them)",
+			path, text.Count(len(partitions), "partition"), text.QuotePath(example.Path), text.QuotePath(path))
+	}
 }

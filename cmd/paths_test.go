@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"kafsck/cmd/internal/report"
 	"kafsck/testdata/corpus"
 	"kafsck/verify"
 )
@@ -43,9 +44,9 @@ func TestConfigNamesTheDirectories(t *testing.T) {
 
 func TestConfigFillsTheOptions(t *testing.T) {
 	a := newApp(t.Context(), nil, io.Discard, io.Discard)
-	s := source{config: configFile(t, "log.index.interval.bytes=0512\nlog.dir="+absolute(sampleDir)), jobs: 3}
+	s := source{config: configFile(t, "log.index.interval.bytes=0512\nlog.dir="+report.Absolute(sampleDir)), jobs: 3}
 	for _, paths := range [][]string{nil, {sampleDir}} {
-		_, err := a.resolve(newRoot(a), &s, paths)
+		_, err := s.resolve(a, newRoot(a), paths)
 		must(t, err)
 		if o := s.fill(verify.Options{Deep: true}); o.OneBroker != (paths == nil) || *o.BrokerIndexInterval != 512 || o.Jobs != 3 || !o.Deep {
 			t.Errorf("with paths %v: %+v", paths, o)
@@ -58,8 +59,8 @@ func TestConfigTroubleIsNamed(t *testing.T) {
 	kafsck(t, "verify", "--config", configFile(t, "acks=all"), "--allow-empty").want(t, exitFailed, "names no directory")
 	kafsck(t, "verify", "--config", configFile(t, strings.Repeat("#\n", 3<<20))).want(t, exitFailed, "longer than 4.0 MiB")
 	kafsck(t, "verify", "--config", t.TempDir()).want(t, exitFailed, "is a directory")
-	kafsck(t, "list", "--config", configFile(t, "log.dirs="+sampleDir)).want(t, exitOK, "working directory", absolute(sampleDir), "4 partitions")
-	lostDisk := configFile(t, "log.dirs="+absolute(sampleDir)+","+t.TempDir()+"/gone")
+	kafsck(t, "list", "--config", configFile(t, "log.dirs="+sampleDir)).want(t, exitOK, "working directory", report.Absolute(sampleDir), "4 partitions")
+	lostDisk := configFile(t, "log.dirs="+report.Absolute(sampleDir)+","+t.TempDir()+"/gone")
 	kafsck(t, "list", "--config", lostDisk).want(t, exitFailed, "gone", "(from "+lostDisk, "4 partitions")
 }
 

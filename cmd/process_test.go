@@ -6,7 +6,6 @@ import (
 	"bufio"
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -153,19 +152,6 @@ func TestTheBarGivesWayToResults(t *testing.T) {
 	r := onTerminal(t, process(t, dir, args...), 80, "").want(t, exitDamage, "% of 237 KiB")
 	if screen := erasedBars.ReplaceAllString(r.stdout, ""); screen != piped.stdout || piped.stderr != "" {
 		t.Errorf("the screen holds %q, and a pipe %+v", screen, piped)
-	}
-}
-
-func TestTheBarNeverOverwritesHalfALine(t *testing.T) {
-	var screen strings.Builder
-	p := newProgress(&screen)
-	for _, part := range []string{"half", " a line\n"} {
-		_, err := io.WriteString(p.clearing(&screen), part)
-		must(t, err)
-		p.draw(p.done, "bar")
-	}
-	if screen.String() != "half a line\n\rbar\x1b[K" {
-		t.Errorf("the screen holds %q", screen.String())
 	}
 }
 

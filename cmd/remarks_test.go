@@ -89,7 +89,7 @@ func TestDiffGoesOnWithoutThePolicy(t *testing.T) {
 
 func TestDiffOfUnrelatedPartitionsNamesNoDifference(t *testing.T) {
 	dir := corpus.LogDir(t, "4.4-clean", "txn-0", "epochs-0")
-	for _, format := range []string{formatText, formatJSON} {
+	for _, format := range []string{"text", "json"} {
 		if run := kafsck(t, "diff", dir+"/txn-0", dir+"/epochs-0", "--format", format).want(t, exitDamage, "topic ids differ"); strings.Contains(strings.ToLower(run.stdout), "diverge") {
 			t.Error(run.stdout)
 		}

@@ -9,6 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"kafsck/cmd/internal/flags"
+	"kafsck/cmd/internal/report"
+	"kafsck/cmd/internal/term"
+	"kafsck/format/batch"
 	"kafsck/format/logdir"
 	"kafsck/format/text"
 	"kafsck/rebuild"
@@ -46,31 +50,31 @@ command finishes it.`,
   kafsck repair --apply /var/lib/kafka
   kafsck repair --apply --from /mnt/broker2/orders-0 /var/lib/kafka/orders-0
   kafsck repair --apply --accept bit-flip,data-loss --resolve 1003=abort /var/lib/kafka`,
-		RunE: func(cmd *cobra.Command, paths []string) error { return a.repair(cmd, &o, paths) },
+		RunE: func(cmd *cobra.Command, paths []string) error { return runRepair(a, cmd, &o, paths) },
 	}
 	o.addFlags(cmd)
-	addFormatFlag(cmd, &o.format)
-	addMaxBatchFlag(cmd, &o.maxBatch)
+	flags.AddFormat(cmd, &o.format)
+	flags.AddMaxBatch(cmd, &o.maxBatch)
 	o.interval.add(cmd)
-	flags := cmd.Flags()
-	flags.BoolVar(&o.apply, "apply", false, "carry the plan out")
-	flags.BoolVar(&o.deep, "deep", false, "also decode every record (default: unless a PATH is a whole log directory)")
-	flags.Var(&o.accept, "accept", "the risks to take: "+strings.Join(riskWords, ", "))
-	flags.Var(o.resolve, "resolve", "the outcome of a transaction whose marker is lost, or 'open' if it has none yet; repeats")
-	flags.StringArrayVar(&o.from, "from", nil, "fill damage from the replica, or the copied segment files, in `DIR`; repeats")
-	flags.StringVar(&o.backup, "backup", "", "the undo `FILE` (default: kafsck-TIME.undo in the log directory)")
+	set := cmd.Flags()
+	set.BoolVar(&o.apply, "apply", false, "carry the plan out")
+	set.BoolVar(&o.deep, "deep", false, "also decode every record (default: unless a PATH is a whole log directory)")
+	set.Var(&o.accept, "accept", "the risks to take: "+strings.Join(report.RiskWords, ", "))
+	set.Var(o.resolve, "resolve", "the outcome of a transaction whose marker is lost, or 'open' if it has none yet; repeats")
+	set.StringArrayVar(&o.from, "from", nil, "fill damage from the replica, or the copied segment files, in `DIR`; repeats")
+	set.StringVar(&o.backup, "backup", "", "the undo `FILE` (default: kafsck-TIME.undo in the log directory)")
 	return cmd
 }
 
-func (a *app) repair(cmd *cobra.Command, o *repairOptions, paths []string) error {
+func runRepair(a *app, cmd *cobra.Command, o *repairOptions, paths []string) error {
 	if info, err := os.Stat(o.backup); err == nil && info.IsDir() {
 		return fmt.Errorf("%s: is a folder, and --backup names the undo file itself", o.backup)
 	}
-	dirs, err := a.resolve(cmd, &o.source, paths)
+	dirs, err := o.source.resolve(a, cmd, paths)
 	if err != nil {
 		return err
 	}
-	donors, errs := logdir.Resolve(a.files(), o.from...)
+	donors, errs := logdir.Resolve(a.files, o.from...)
 	if err := errors.Join(errs...); err != nil {
 		return fmt.Errorf("--from: %w", err)
 	}
@@ -78,15 +82,15 @@ func (a *app) repair(cmd *cobra.Command, o *repairOptions, paths []string) error
 	if o.apply {
 		a.beginWriting()
 	}
-	a.progress.start("repair", dirs)
+	a.Progress.Start("repair", dirs)
 	result, err := rebuild.Repair(a.ctx, dirs, rebuild.RepairOptions{
 		Read:  o.fill(verify.Options{Deep: deep, MaxBatchBytes: o.maxBatch, IndexInterval: o.interval.bytes}),
 		Apply: o.apply, Accept: o.accept, Resolve: o.resolve, Donors: donors, Backup: o.backup,
-		OnPlan: func(plan *rebuild.Plan) { a.showPlan(plan, o) },
+		OnPlan: func(plan *rebuild.Plan) { showPlan(a.Console, plan, o) },
 	})
 	if unfinished, ok := errors.AsType[*rebuild.UnfinishedError](err); ok {
-		a.fail(err)
-		a.warn("the repair is unfinished, and nothing is lost. Run the same command to finish it, or: kafsck undo %s", text.QuotePath(unfinished.UndoFile))
+		a.Fail(err)
+		a.Warn("the repair is unfinished, and nothing is lost. Run the same command to finish it, or: kafsck undo %s", text.QuotePath(unfinished.UndoFile))
 		return nil
 	}
 	if err != nil {
@@ -96,42 +100,23 @@ func (a *app) repair(cmd *cobra.Command, o *repairOptions, paths []string) error
 	if !o.apply && result.Plan.Changes() {
 		a.damaged()
 	}
-	if o.format == formatJSON {
-		a.printRepairJSON(result, o)
+	run := report.Repair{Repaired: result, Dirs: dirs, Applied: o.apply, Next: o.nextCommand(result.Plan, paths)}
+	if o.format == flags.JSON {
+		run.PrintJSON(a.Console)
 	} else {
-		a.printRepairOutcome(result, o, dirs, paths)
+		run.PrintText(a.Console)
 	}
 	return nil
 }
 
-// showPlan flushes, so that the plan is on record before the first change.
-func (a *app) showPlan(plan *rebuild.Plan, o *repairOptions) {
-	a.progress.stop()
-	if o.format == formatJSON {
-		a.printStepsJSON(plan.Steps)
-	} else {
-		a.printSteps(plan.Steps)
-	}
-	a.fail(a.stdout.Flush())
-	if o.apply && plan.Changes() {
-		// Each changed file is read for its two hashes, to be copied, and to be verified.
-		a.progress.startSized("writing", func() int64 { return 4 * plan.DiskBytes })
-	}
-}
-
-var riskWords = []string{string(rebuild.DataLoss), string(rebuild.BitFlip), string(rebuild.Divergence), string(rebuild.Undelete)}
-
 // risks is --accept.
 type risks []rebuild.Risk
 
-func (r *risks) Type() string { return "LIST" }
-
-func (r *risks) String() string {
-	return strings.Join(slices.DeleteFunc(slices.Clone(riskWords), func(word string) bool { return !slices.Contains(*r, rebuild.Risk(word)) }), ",")
-}
+func (r *risks) String() string { return report.Risks(*r) }
+func (r *risks) Type() string   { return "LIST" }
 
 func (r *risks) Set(list string) error {
-	words, err := wordsFrom(list, riskWords)
+	words, err := flags.Words(list, report.RiskWords)
 	for _, word := range words {
 		*r = append(*r, rebuild.Risk(word))
 	}
@@ -182,4 +167,75 @@ func transactionWord(txn rebuild.Transaction) string {
 		return fmt.Sprint(txn.ProducerID)
 	}
 	return fmt.Sprintf("%d@%d", txn.ProducerID, txn.Offset)
+}
+
+// nextCommand carries out this plan, with the consent that its other steps ask for.
+// An outcome that only the operator knows is left for them to fill in.
+func (o *repairOptions) nextCommand(plan *rebuild.Plan, paths []string) string {
+	accept, unresolved := slices.Clone(o.accept), questionsOf(plan)
+	for _, s := range plan.Steps {
+		accept = append(accept, s.Needs...)
+	}
+	if accept.String() == o.accept.String() && len(unresolved) == 0 && (o.apply || !plan.Changes()) {
+		return ""
+	}
+	words := []string{"repair --apply"}
+	add := func(flag, value string) {
+		if value != "" {
+			words = append(words, flag, value)
+		}
+	}
+	if o.deep {
+		words = append(words, "--deep")
+	}
+	add("--accept", accept.String())
+	add("--resolve", o.resolve.String())
+	add("--resolve", strings.Join(unresolved, ","))
+	for _, donor := range o.from {
+		add("--from", text.QuotePath(donor))
+	}
+	if o.backup != "" && (!o.apply || !plan.Changes()) {
+		add("--backup", text.QuotePath(o.backup))
+	}
+	add("--index-interval-bytes", o.interval.String())
+	if o.maxBatch != batch.DefaultLimit {
+		add("--max-batch-bytes", fmt.Sprint(o.maxBatch))
+	}
+	return o.invocation(paths).Command(strings.Join(words, " "))
+}
+
+// questionsOf words the unknown outcomes for --resolve, with offsets where a producer has several.
+func questionsOf(plan *rebuild.Plan) (questions []string) {
+	asked, ofProducer := map[rebuild.Transaction]bool{}, map[int64]int{}
+	for _, s := range plan.Steps {
+		for _, txn := range s.Unresolved {
+			if !asked[txn] {
+				asked[txn] = true
+				ofProducer[txn.ProducerID]++
+			}
+		}
+	}
+	for txn := range asked {
+		if ofProducer[txn.ProducerID] == 1 {
+			txn.Offset = rebuild.AnyOffset
+		}
+		questions = append(questions, transactionWord(txn)+"=OUTCOME")
+	}
+	slices.Sort(questions)
+	return questions
+}
+
+// showPlan flushes, so that the plan is on record before the first change.
+func showPlan(out *term.Console, plan *rebuild.Plan, o *repairOptions) {
+	out.Progress.Stop()
+	if o.format == flags.JSON {
+		report.StepsJSON(out, plan.Steps)
+	} else {
+		report.Steps(out, plan.Steps)
+	}
+	out.Flush()
+	if o.apply && plan.Changes() {
+		// Each changed file is read for its two hashes, to be copied, and to be verified.
+		out.Progress.StartSized("writing", func() int64 { return 4 * plan.DiskBytes })
+	}
 }

@@ -5,13 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 )
 
 // Main runs the command line, program name included, and returns the exit code.
@@ -66,7 +64,7 @@ Exit codes: 0 nothing wrong, 1 damage, 2 could not do the job,
 		newDiffCommand(a),
 		newGroupsCommand(a),
 	)
-	root.SetOut(a.stdout) // the completion command keeps the writer that it finds
+	root.SetOut(a.Stdout) // the completion command keeps the writer that it finds
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {
@@ -96,7 +94,7 @@ func knownCommand(cmd *cobra.Command, args []string) error {
 }
 
 func (a *app) demandCommand(cmd *cobra.Command, _ []string) error {
-	fmt.Fprint(a.stderr, cmd.UsageString())
+	fmt.Fprint(a.Stderr, cmd.UsageString())
 	return errors.New("no command given")
 }
 
@@ -104,14 +102,9 @@ func (a *app) run(args []string) int {
 	root := newRoot(a)
 	root.SetArgs(append([]string{}, respellKafkaFlags(root, args)...)) // cobra reads os.Args if given nil
 	root.SetIn(a.stdin)
-	root.SetErr(a.stderr)
-	a.fail(root.ExecuteContext(a.ctx))
-	a.progress.stop()
-	a.fail(a.stdout.Flush())
+	root.SetErr(a.Stderr)
+	a.Fail(root.ExecuteContext(a.ctx))
+	a.Progress.Stop()
+	a.Flush()
 	return a.exitCode()
-}
-
-func isTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
 }

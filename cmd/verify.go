@@ -2,14 +2,14 @@ package cmd
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"kafsck/format/text"
+	"kafsck/cmd/internal/flags"
+	"kafsck/cmd/internal/report"
 	"kafsck/verify"
 )
 
@@ -34,56 +34,51 @@ next start will bring. It changes and locks nothing, so it can run beside a brok
   kafsck verify --quick --fail-on loses-data,refuses-start /var/lib/kafka
   kafsck verify --config /etc/kafka/server.properties --max-rate 50MiB --modified-since 24h
   kafsck verify --format json /var/lib/kafka | jq 'select(.severity == "error")'`,
-		RunE: func(cmd *cobra.Command, paths []string) error { return a.verify(cmd, &o, paths) },
+		RunE: func(cmd *cobra.Command, paths []string) error { return runVerify(a, cmd, &o, paths) },
 	}
 	o.addFlags(cmd)
-	addFormatFlag(cmd, &o.format, formatPrometheus)
-	addMaxBatchFlag(cmd, &o.maxBatch)
+	flags.AddFormat(cmd, &o.format, formatPrometheus)
+	flags.AddMaxBatch(cmd, &o.maxBatch)
 	cmd.Flags().BoolVar(&o.deep, "deep", false, "also decode every record")
 	cmd.Flags().BoolVar(&o.quick, "quick", false, "read only what the next start will read, and the ends of the other segments")
-	cmd.Flags().Var(sinceFlag(&o.modifiedSince), "modified-since", "skip the segments last written before this: an age such as 24h or 7d, or a time")
+	cmd.Flags().Var(flags.Since(&o.modifiedSince), "modified-since", "skip the segments last written before this: an age such as 24h or 7d, or a time")
 	cmd.Flags().Var(&o.failOn, "fail-on", "exit 1 only for these: error, warning, or outcomes of the next start ("+strings.Join(outcomeWords(), ", ")+")")
 	return cmd
 }
 
-func (a *app) verify(cmd *cobra.Command, o *verifyOptions, paths []string) error {
+func runVerify(a *app, cmd *cobra.Command, o *verifyOptions, paths []string) error {
 	if o.deep && o.quick {
 		return errors.New("give --deep or --quick, not both: one reads more than usual, and the other less")
 	}
 	began := time.Now()
-	dirs, err := a.resolve(cmd, &o.source, paths)
-	if err != nil && o.format == formatText {
+	dirs, err := o.resolve(a, cmd, paths)
+	if err != nil && o.format == flags.Text {
 		return err
 	}
-	a.fail(err) // a script still gets its summary or its metrics, which say that the run failed
+	a.Fail(err) // a script still gets its summary or its metrics, which say that the run failed
 	options := o.fill(verify.Options{Deep: o.deep, Quick: o.quick, MaxBatchBytes: o.maxBatch})
 	if o.modifiedSince != 0 {
 		options.ModifiedSince = time.UnixMilli(o.modifiedSince)
 	}
-	a.progress.start("verify", dirs)
-	report := verify.Run(dirs, options)
-	a.progress.stop()
-	for _, err := range report.Failures {
-		a.fail(err)
+	a.Progress.Start("verify", dirs)
+	found := verify.Run(dirs, options)
+	a.Progress.Stop()
+	for _, err := range found.Failures {
+		a.Fail(err)
 	}
-	if slices.ContainsFunc(report.Findings, o.failOn.matches) {
+	if slices.ContainsFunc(found.Findings, o.failOn.matches) {
 		a.damaged()
 	}
+	run := report.Verify{Report: found, Dirs: dirs, Options: options, Invocation: o.invocation(paths)}
 	switch o.format {
-	case formatJSON:
-		a.printFindingsJSON(report.Findings)
-		a.printJSON(a.verifySummary(report, o))
+	case flags.JSON:
+		run.PrintJSON(a.Console)
 	case formatPrometheus:
-		a.printMetrics(report, dirs, o.scope(), time.Since(began))
+		run.PrintMetrics(a.Console, time.Since(began))
 	default:
-		a.printFindings(report.Findings)
-		a.printVerdict(report, dirs, o, paths)
+		run.PrintText(a.Console)
 	}
 	return nil
-}
-
-func sinceFlag(millis *int64) number {
-	return number{millis, "AGE|TIME", func(s string) (int64, error) { return text.ParseSince(s, time.Now()) }}
 }
 
 // failOn is the words of --fail-on. Without any, every error and warning counts.
@@ -100,7 +95,7 @@ func (f *failOn) String() string { return strings.Join(*f, ",") }
 func (f *failOn) Type() string   { return "LIST" }
 
 func (f *failOn) Set(list string) error {
-	words, err := wordsFrom(list, append([]string{string(verify.Error), string(verify.Warning)}, outcomeWords()...))
+	words, err := flags.Words(list, append([]string{string(verify.Error), string(verify.Warning)}, outcomeWords()...))
 	*f = append(*f, words...)
 	return err
 }
@@ -114,11 +109,4 @@ func (f *failOn) matches(found *verify.Finding) bool {
 	})
 }
 
-// wordsFrom reads a list that is separated by commas or spaces.
-func wordsFrom(list string, allowed []string) ([]string, error) {
-	words := strings.Fields(strings.ToLower(strings.ReplaceAll(list, ",", " ")))
-	if len(words) == 0 || slices.ContainsFunc(words, func(word string) bool { return !slices.Contains(allowed, word) }) {
-		return nil, fmt.Errorf("choose from %s", strings.Join(allowed, ", "))
-	}
-	return words, nil
-}
+const formatPrometheus = "prometheus"

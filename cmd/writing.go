@@ -3,7 +3,6 @@ package cmd
 import (
 	"errors"
 	"os/signal"
-	"slices"
 	"strconv"
 	"syscall"
 
@@ -11,6 +10,7 @@ import (
 
 	"kafsck/format/text"
 	"kafsck/rebuild"
+	"kafsck/verify"
 )
 
 // beginWriting keeps an interrupt or a closed pipe from ending the process in
@@ -23,8 +23,8 @@ func (a *app) beginWriting() {
 // writeFailed turns a broker's lock into its own exit code.
 func (a *app) writeFailed(err error) error {
 	if errors.Is(err, rebuild.ErrLocked) {
-		a.warn("%v", err)
-		a.raise(exitLocked)
+		a.Warn("%v", err)
+		a.locked.Store(true)
 		return nil
 	}
 	return err
@@ -32,15 +32,15 @@ func (a *app) writeFailed(err error) error {
 
 // takeResult reports what failed, and sets the exit code from what is left.
 func (a *app) takeResult(result *rebuild.Result) {
-	a.progress.stop()
+	a.Progress.Stop()
 	for _, err := range result.Left.Failures {
-		a.fail(err)
+		a.Fail(err)
 	}
 	if result.OwnersLost > 0 {
-		a.warn("%s kept only group and mode, since this user may not give files away; the broker's user must be able to write them",
+		a.Warn("%s kept only group and mode, since this user may not give files away; the broker's user must be able to write them",
 			text.Count(result.OwnersLost, "file"))
 	}
-	if slices.ContainsFunc(result.Left.Findings, isAlarm) {
+	if result.Left.Count(verify.Error)+result.Left.Count(verify.Warning) > 0 {
 		a.damaged()
 	}
 }

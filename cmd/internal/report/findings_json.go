@@ -1,6 +1,9 @@
-package cmd
+package report
 
-import "kafsck/verify"
+import (
+	"kafsck/cmd/internal/term"
+	"kafsck/verify"
+)
 
 // findingHead begins every finding that has a fix.
 type findingHead struct {
@@ -24,9 +27,9 @@ type findingJSON struct {
 	*verify.Transaction
 }
 
-func (a *app) printFindingsJSON(findings []*verify.Finding) {
+func printFindingsJSON(out *term.Console, findings []*verify.Finding) {
 	for _, f := range findings {
-		a.printJSON(findingJSON{
+		out.PrintJSON(findingJSON{
 			findingHead: findingHead{"finding", f.Code, f.Severity, f.Path, partitionOf(f.Partition), f.Message, f.Fix},
 			Line:        f.Line, BadBytes: f.Bytes, Transaction: f.Transaction,
 			Broker: f.Broker.Outcome.String(), BrokerAfterCrash: f.BrokerAfterCrash.Outcome.String(),
@@ -45,16 +48,19 @@ type summaryJSON struct {
 }
 
 // summaryOf is incomplete after any failure, also one that came before the report.
-func (a *app) summaryOf(report *verify.Report) summaryJSON {
+func summaryOf(out *term.Console, report *verify.Report) summaryJSON {
 	return summaryJSON{
 		Type: "summary", Errors: report.Count(verify.Error), Warnings: report.Count(verify.Warning), Notes: report.Count(verify.Note),
-		Complete: report.Complete() && a.exitCode() < exitFailed,
+		Complete: report.Complete() && !out.Failed(),
 	}
 }
 
-func (a *app) verifySummary(report *verify.Report, o *verifyOptions) any {
+// PrintJSON prints the findings and the summary.
+func (run Verify) PrintJSON(out *term.Console) {
+	report := run.Report
+	printFindingsJSON(out, report.Findings)
 	next, crash := worstOutcomes(report.Findings)
-	return struct {
+	out.PrintJSON(struct {
 		summaryJSON
 		Deep                  bool   `json:"deep"`
 		Quick                 bool   `json:"quick"`
@@ -69,9 +75,9 @@ func (a *app) verifySummary(report *verify.Report, o *verifyOptions) any {
 		LostRecords           int64  `json:"lostRecords"`
 		LostRecordsAfterCrash int64  `json:"lostRecordsAfterCrash"`
 	}{
-		a.summaryOf(report), o.deep, o.quick, len(report.Logs), report.Segments, report.Skipped, report.Batches, report.Records, report.Bytes,
+		summaryOf(out, report), run.Options.Deep, run.Options.Quick, len(report.Logs), report.Segments, report.Skipped, report.Batches, report.Records, report.Bytes,
 		next.String(), crash.String(), report.LostRecords, report.LostRecordsAfterCrash,
-	}
+	})
 }
 
 func worstOutcomes(findings []*verify.Finding) (next, crash verify.Outcome) {

@@ -1,9 +1,10 @@
-package cmd
+package report
 
 import (
 	"fmt"
 	"strings"
 
+	"kafsck/cmd/internal/term"
 	"kafsck/format/text"
 	"kafsck/verify/replica"
 )
@@ -57,21 +58,16 @@ func diffVerdict(r *replica.Report) string {
 	return "equal"
 }
 
-func diffErrors(r *replica.Report) int {
+// DiffErrors counts the damage of both sides, and a divergence.
+func DiffErrors(r *replica.Report) int {
 	if r.Unrelated != "" || r.Divergence != nil {
 		return r.A.Damaged + r.B.Damaged + 1
 	}
 	return r.A.Damaged + r.B.Damaged
 }
 
-func (a *app) printDiff(r *replica.Report, format string) {
-	if diffErrors(r) > 0 {
-		a.damaged()
-	}
-	if format == formatJSON {
-		a.printDiffJSON(r)
-		return
-	}
+// Diff prints a comparison of two replicas.
+func Diff(out *term.Console, r *replica.Report) {
 	var rows [][]string
 	for _, s := range diffSides(r) {
 		path := s.Path
@@ -80,27 +76,27 @@ func (a *app) printDiff(r *replica.Report, format string) {
 		}
 		rows = append(rows, []string{s.name, path, orDash(s.StartOffset), orDash(s.EndOffset), orDash(s.LastEpoch), orDash(s.HighWatermark), text.Number(s.Batches)})
 	}
-	a.printTable([]string{"", "Replica", "Log start", "Log end", "Last epoch", "High watermark", "Batches"}, "llrrrrr", rows)
-	a.printf("")
-	a.printDifferences(r)
-	a.printDiffVerdict(r)
+	out.PrintTable([]string{"", "Replica", "Log start", "Log end", "Last epoch", "High watermark", "Batches"}, "llrrrrr", rows)
+	out.Printf("")
+	printDifferences(out, r)
+	printDiffVerdict(out, r)
 	for _, s := range diffSides(r) {
 		if s.Damaged > 0 {
-			a.printf("Next: %s", s.fix())
+			out.Printf("Next: %s", s.fix())
 		}
 	}
 }
 
-func (a *app) printDifferences(r *replica.Report) {
+func printDifferences(out *term.Console, r *replica.Report) {
 	for _, s := range diffSides(r) {
 		for _, d := range s.Damage {
-			a.printIn(red, "%s is damaged: %s: %s", s.name, d.Path, describeReplicaDamage(d))
+			out.PrintIn(term.Red, "%s is damaged: %s: %s", s.name, d.Path, describeReplicaDamage(d))
 		}
 		if more := s.Damaged - len(s.Damage); more > 0 {
-			a.printIn(red, "%s is damaged in %s", s.name, text.Count(more, "more place"))
+			out.PrintIn(term.Red, "%s is damaged in %s", s.name, text.Count(more, "more place"))
 		}
 		if s.EndOffset < s.HighWatermark && s.Damaged == 0 {
-			a.printIn(yellow, "%s ends below its own high watermark, so it has lost %s, which were committed", s.name, text.Offsets(s.EndOffset, s.HighWatermark-1))
+			out.PrintIn(term.Yellow, "%s ends below its own high watermark, so it has lost %s, which were committed", s.name, text.Offsets(s.EndOffset, s.HighWatermark-1))
 		}
 		for reason, only := range s.Only {
 			sentence := surplusWords[reason].sentence
@@ -108,38 +104,38 @@ func (a *app) printDifferences(r *replica.Report) {
 				sentence = "is compacted further, or else has lost records, as the cleanup policy is not known"
 			}
 			if only.Batches > 0 {
-				a.printf("%s %s: only %s holds %s in %s, %s", s.other, sentence, s.name,
+				out.Printf("%s %s: only %s holds %s in %s, %s", s.other, sentence, s.name,
 					text.Count(only.Records, "record"), text.Count(only.Batches, "batch"), text.Offsets(only.FirstOffset, only.LastOffset))
 			}
 		}
 	}
 	if r.RewrittenMarkers > 0 {
-		a.printf("Written again with the same outcome, as by a repair: %s", text.Count(r.RewrittenMarkers, "transaction marker"))
+		out.Printf("Written again with the same outcome, as by a repair: %s", text.Count(r.RewrittenMarkers, "transaction marker"))
 	}
 }
 
-func (a *app) printDiffVerdict(r *replica.Report) {
+func printDiffVerdict(out *term.Console, r *replica.Report) {
 	if r.Unrelated != "" {
-		a.printIn(red, "These are not replicas of one partition: %s.", r.Unrelated)
+		out.PrintIn(term.Red, "These are not replicas of one partition: %s.", r.Unrelated)
 		return
 	}
 	switch verdict := diffVerdict(r); {
 	case r.Divergence != nil:
-		a.printIn(red, "The replicas diverge %s.", describeDivergence(r.Divergence))
-		a.printf("Only A holds %s, and only B holds %s.", text.Count(r.A.OnlyRecords(), "record"), text.Count(r.B.OnlyRecords(), "record"))
+		out.PrintIn(term.Red, "The replicas diverge %s.", describeDivergence(r.Divergence))
+		out.Printf("Only A holds %s, and only B holds %s.", text.Count(r.A.OnlyRecords(), "record"), text.Count(r.B.OnlyRecords(), "record"))
 	case verdict == "equal":
-		a.printIn(green, "The replicas are equal.")
+		out.PrintIn(term.Green, "The replicas are equal.")
 	case r.Common == 0:
-		a.printIn(yellow, "The replicas have no batch in common, so none could be compared.")
+		out.PrintIn(term.Yellow, "The replicas have no batch in common, so none could be compared.")
 	case verdict == "damaged":
-		a.printIn(yellow, "The replicas agree on the %s that both hold, but there is damage.", text.Count(r.Common, "good batch"))
+		out.PrintIn(term.Yellow, "The replicas agree on the %s that both hold, but there is damage.", text.Count(r.Common, "good batch"))
 	default:
-		a.printIn(green, "The replicas agree on the %s that both hold.", text.Count(r.Common, "batch"))
+		out.PrintIn(term.Green, "The replicas agree on the %s that both hold.", text.Count(r.Common, "batch"))
 	}
 	if r.Leader == nil {
-		a.printIn(bold, "Neither is the better leader: %s.", r.LeaderReason)
+		out.PrintIn(term.Bold, "Neither is the better leader: %s.", r.LeaderReason)
 	} else {
-		a.printIn(bold, "%s is the better leader: %s.", leaderName(r), r.LeaderReason)
+		out.PrintIn(term.Bold, "%s is the better leader: %s.", leaderName(r), r.LeaderReason)
 	}
 }
 

@@ -1,23 +1,23 @@
-package cmd
+package report
 
 import (
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"kafsck/cmd/internal/term"
 	"kafsck/format/logdir"
 	"kafsck/format/text"
 	"kafsck/verify"
 )
 
-const formatPrometheus = "prometheus"
-
 // gauges writes Prometheus's text format. Every series has the label scope, so
 // that the files of a nightly and a weekly run can lie side by side.
 type gauges struct {
-	app         *app
+	out         io.Writer
 	scope, name string
 }
 
@@ -25,34 +25,35 @@ var labelEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 
 func (g *gauges) begin(name, help string) *gauges {
 	g.name = "kafsck_verify_" + name
-	fmt.Fprintf(g.app.stdout, "# HELP %s %s\n# TYPE %[1]s gauge\n", g.name, help)
+	fmt.Fprintf(g.out, "# HELP %s %s\n# TYPE %[1]s gauge\n", g.name, help)
 	return g
 }
 
 // add takes the labels as names and values in turn.
 func (g *gauges) add(value any, labels ...string) {
-	fmt.Fprintf(g.app.stdout, `%s{scope="%s"`, g.name, g.scope)
+	fmt.Fprintf(g.out, `%s{scope="%s"`, g.name, g.scope)
 	for pair := range slices.Chunk(labels, 2) {
-		fmt.Fprintf(g.app.stdout, `,%s="%s"`, pair[0], labelEscapes.Replace(pair[1]))
+		fmt.Fprintf(g.out, `,%s="%s"`, pair[0], labelEscapes.Replace(pair[1]))
 	}
-	fmt.Fprintf(g.app.stdout, "} %v\n", value)
+	fmt.Fprintf(g.out, "} %v\n", value)
 }
 
-func (o *verifyOptions) scope() string {
+func (run Verify) scope() string {
 	switch {
-	case o.modifiedSince != 0:
+	case !run.Options.ModifiedSince.IsZero():
 		return "recent"
-	case o.quick:
+	case run.Options.Quick:
 		return "quick"
-	case o.deep:
+	case run.Options.Deep:
 		return "deep"
 	}
 	return "full"
 }
 
-// printMetrics prints the same series whatever was found, and none for a topic or a file.
-func (a *app) printMetrics(report *verify.Report, dirs []*logdir.Dir, scope string, took time.Duration) {
-	g := &gauges{app: a, scope: scope}
+// PrintMetrics prints the same series whatever was found, and none for a topic or a file.
+func (run Verify) PrintMetrics(out *term.Console, took time.Duration) {
+	report, dirs := run.Report, run.Dirs
+	g := &gauges{out: out.Stdout, scope: run.scope()}
 	g.addDirs(findingsByDir(report, dirs))
 	g.begin("lost_records", "Good records that a start would delete.")
 	g.add(report.LostRecords, "start", "next")
@@ -60,8 +61,8 @@ func (a *app) printMetrics(report *verify.Report, dirs []*logdir.Dir, scope stri
 	bit := map[bool]int{true: 1}
 	g.begin("read_bytes", "Bytes of the segments that were read in full.").add(report.Bytes)
 	g.begin("skipped_segments", "Segments that --quick or --modified-since left out.").add(report.Skipped)
-	g.begin("failed", "1 if something could not be read.").add(bit[a.exitCode() >= exitFailed])
-	g.begin("complete", "1 if nothing failed and nothing was skipped.").add(bit[a.summaryOf(report).Complete])
+	g.begin("failed", "1 if something could not be read.").add(bit[out.Failed()])
+	g.begin("complete", "1 if nothing failed and nothing was skipped.").add(bit[summaryOf(out, report).Complete])
 	g.begin("duration_seconds", "How long the run took.").add(took.Round(time.Millisecond).Seconds())
 	g.begin("timestamp_seconds", "When the run ended.").add(time.Now().Unix())
 }
@@ -70,7 +71,7 @@ func (a *app) printMetrics(report *verify.Report, dirs []*logdir.Dir, scope stri
 func findingsByDir(report *verify.Report, dirs []*logdir.Dir) map[string][]*verify.Finding {
 	labels, byLabel := map[string]string{}, map[string][]*verify.Finding{}
 	for _, d := range dirs {
-		labels[d.Path] = text.Escape(absolute(d.Path))
+		labels[d.Path] = text.Escape(Absolute(d.Path))
 		byLabel[labels[d.Path]] = nil
 	}
 	for _, f := range report.Findings {

@@ -1,4 +1,4 @@
-package cmd
+package term
 
 import (
 	"fmt"
@@ -15,11 +15,12 @@ import (
 	"kafsck/format/text"
 )
 
-// progress draws one line on stderr, if that is a terminal and the work lasts.
+// Progress draws one line on stderr, if that is a terminal and the work lasts.
 // It is erased before anything else is printed there.
-type progress struct {
-	out  io.Writer
-	read atomic.Int64
+type Progress struct {
+	out io.Writer
+	// BytesRead is counted by whatever reads the files.
+	BytesRead atomic.Int64
 
 	mu    sync.Mutex
 	done  chan struct{}
@@ -30,12 +31,12 @@ type progress struct {
 
 const progressTick = 300 * time.Millisecond
 
-func newProgress(stderr io.Writer) *progress { return &progress{out: stderr} }
+func newProgress(stderr io.Writer) *Progress { return &Progress{out: stderr} }
 
-func (p *progress) shows() bool { return isTerminal(p.out) && os.Getenv("TERM") != "dumb" }
+func (p *Progress) shows() bool { return isTerminal(p.out) && os.Getenv("TERM") != "dumb" }
 
-// start shows the bytes read from now on against the size of the directories' logs.
-func (p *progress) start(label string, dirs []*logdir.Dir) {
+// Start shows the bytes read from now on against the size of the directories' logs.
+func (p *Progress) Start(label string, dirs []*logdir.Dir) {
 	if !p.shows() {
 		return
 	}
@@ -44,19 +45,19 @@ func (p *progress) start(label string, dirs []*logdir.Dir) {
 	for i, d := range dirs {
 		copies[i] = d.Through(logdir.Disk{})
 	}
-	p.startSized(label, func() int64 { return logBytes(copies) })
+	p.StartSized(label, func() int64 { return logBytes(copies) })
 }
 
-// startSized calls total only once the work has proved to be long.
-func (p *progress) startSized(label string, total func() int64) {
-	if p.stop(); !p.shows() {
+// StartSized calls total only once the work has proved to be long.
+func (p *Progress) StartSized(label string, total func() int64) {
+	if p.Stop(); !p.shows() {
 		return
 	}
 	done, began := make(chan struct{}), time.Now()
 	p.mu.Lock()
 	p.done = done
 	p.mu.Unlock()
-	p.read.Store(0)
+	p.BytesRead.Store(0)
 	go func() {
 		size := sync.OnceValue(total)
 		for {
@@ -64,7 +65,7 @@ func (p *progress) startSized(label string, total func() int64) {
 			case <-done:
 				return
 			case <-time.After(progressTick):
-				p.draw(done, progressLine(label, p.read.Load(), size(), time.Since(began)))
+				p.draw(done, progressLine(label, p.BytesRead.Load(), size(), time.Since(began)))
 			}
 		}
 	}()
@@ -78,7 +79,7 @@ func progressLine(label string, read, total int64, took time.Duration) string {
 		share*100, text.Size(total), text.Size(int64(float64(read)/took.Seconds())))
 }
 
-func (p *progress) draw(run chan struct{}, line string) {
+func (p *Progress) draw(run chan struct{}, line string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.done == run && !p.midLine {
@@ -88,7 +89,7 @@ func (p *progress) draw(run chan struct{}, line string) {
 }
 
 // clip keeps a line from wrapping, after which it could not be erased.
-func (p *progress) clip(line string) string {
+func (p *Progress) clip(line string) string {
 	const echo = len("^C ") // what the terminal adds on an interrupt
 	if file, ok := p.out.(*os.File); ok {
 		if columns, _, err := term.GetSize(int(file.Fd())); err == nil && columns > echo {
@@ -98,7 +99,8 @@ func (p *progress) clip(line string) string {
 	return line
 }
 
-func (p *progress) stop() {
+// Stop erases the bar, and draws it no more.
+func (p *Progress) Stop() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.done != nil {
@@ -108,7 +110,7 @@ func (p *progress) stop() {
 	p.erase()
 }
 
-func (p *progress) erase() {
+func (p *Progress) erase() {
 	if p.drawn {
 		fmt.Fprint(p.out, "\r\x1b[K")
 		p.drawn = false
@@ -116,10 +118,10 @@ func (p *progress) erase() {
 }
 
 // clearing returns a writer that erases the bar first.
-func (p *progress) clearing(w io.Writer) io.Writer { return clearingWriter{p, w} }
+func (p *Progress) clearing(w io.Writer) io.Writer { return clearingWriter{p, w} }
 
 type clearingWriter struct {
-	progress *progress
+	progress *Progress
 	w        io.Writer
 }
 

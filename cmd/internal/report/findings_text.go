@@ -1,4 +1,4 @@
-package cmd
+package report
 
 import (
 	"fmt"
@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"kafsck/cmd/internal/term"
 	"kafsck/format/logdir"
 	"kafsck/format/text"
 	"kafsck/verify"
@@ -19,7 +20,7 @@ const (
 	indent         = "           "
 )
 
-var severityColours = map[verify.Severity]string{verify.Error: red, verify.Warning: yellow}
+var severityColours = map[verify.Severity]term.Colour{verify.Error: term.Red, verify.Warning: term.Yellow}
 
 // kind is what findings must share to be folded.
 type kind struct {
@@ -42,7 +43,7 @@ func homeOf(f *verify.Finding) string {
 
 // printFindings groups by partition. What repeats comes first, and notes before
 // damage, so that the worst stands nearest to the verdict.
-func (a *app) printFindings(findings []*verify.Finding) {
+func printFindings(out *term.Console, findings []*verify.Finding) {
 	alike := map[kind][]*verify.Finding{}
 	for _, f := range findings {
 		if foldable(f) {
@@ -54,7 +55,7 @@ func (a *app) printFindings(findings []*verify.Finding) {
 	for _, f := range findings {
 		switch same := alike[kindOf(f)]; {
 		case len(same) > foldAbove && f == same[0]:
-			a.printFolded(same)
+			printFolded(out, same)
 		case len(same) > foldAbove && foldable(f):
 		default:
 			if byHome[homeOf(f)] == nil {
@@ -66,7 +67,7 @@ func (a *app) printFindings(findings []*verify.Finding) {
 	for _, damaged := range []bool{false, true} {
 		for _, home := range homes {
 			if slices.ContainsFunc(byHome[home], isAlarm) == damaged {
-				a.printHome(home, byHome[home])
+				printHome(out, home, byHome[home])
 			}
 		}
 	}
@@ -75,9 +76,7 @@ func (a *app) printFindings(findings []*verify.Finding) {
 // foldable is false for bad bytes that do harm. The torn tails of a power loss do none.
 func foldable(f *verify.Finding) bool { return f.Bytes == nil || f.Severity != verify.Error }
 
-func isAlarm(f *verify.Finding) bool { return f.Severity != verify.Note }
-
-func (a *app) printFolded(same []*verify.Finding) {
+func printFolded(out *term.Console, same []*verify.Finding) {
 	first, partitions := same[0], map[*logdir.Partition]bool{}
 	for _, f := range same {
 		partitions[f.Partition] = true
@@ -86,14 +85,14 @@ func (a *app) printFolded(same []*verify.Finding) {
 	if len(partitions) > 1 {
 		where = text.Count(len(partitions), "partition")
 	}
-	a.printIn(severityColours[first.Severity], "  %-8s %s, %s times in %s (--format json lists them)", first.Severity, first.Code, text.Number(len(same)), where)
-	a.printf("%ssuch as %s: %s", indent, first.Path, first.Message)
-	a.printConsequences(first, false)
-	a.printf("")
+	out.PrintIn(severityColours[first.Severity], "  %-8s %s, %s times in %s (--format json lists them)", first.Severity, first.Code, text.Number(len(same)), where)
+	out.Printf("%ssuch as %s: %s", indent, first.Path, first.Message)
+	printConsequences(out, first, false)
+	out.Printf("")
 }
 
-func (a *app) printHome(home string, findings []*verify.Finding) {
-	a.printIn(bold, "%s", home)
+func printHome(out *term.Console, home string, findings []*verify.Finding) {
+	out.PrintIn(term.Bold, "%s", home)
 	stretches := 0
 	for i, f := range findings {
 		if f.Bytes != nil {
@@ -105,17 +104,17 @@ func (a *app) printHome(home string, findings []*verify.Finding) {
 		if f.Path != home {
 			name = " in " + filepath.Base(f.Path)
 		}
-		a.printIn(severityColours[f.Severity], "  %-8s %s%s", f.Severity, f.Code, name)
-		a.printf("%s%s", indent, f.Message)
+		out.PrintIn(severityColours[f.Severity], "  %-8s %s%s", f.Severity, f.Code, name)
+		out.Printf("%s%s", indent, f.Message)
 		if f.Bytes != nil && !slices.ContainsFunc(findings[:i], func(g *verify.Finding) bool { return g.Bytes != nil && g.Path == f.Path }) {
-			a.printf("%s%s", indent, damageMap(f, findings[i:]))
+			out.Printf("%s%s", indent, damageMap(f, findings[i:]))
 		}
-		a.printConsequences(f, true)
+		printConsequences(out, f, true)
 	}
 	if stretches > stretchesShown {
-		a.printf("  and %s of bad bytes (--format json lists them)", text.Count(stretches-stretchesShown, "more stretch"))
+		out.Printf("  and %s of bad bytes (--format json lists them)", text.Count(stretches-stretchesShown, "more stretch"))
 	}
-	a.printf("")
+	out.Printf("")
 }
 
 // damageMap draws all the bad bytes of one file, from its start to its end.
@@ -132,19 +131,19 @@ func damageMap(f *verify.Finding, all []*verify.Finding) string {
 	return fmt.Sprintf("[%s] %s", cells, text.Size(f.Bytes.FileSize))
 }
 
-func (a *app) printConsequences(f *verify.Finding, withLoss bool) {
+func printConsequences(out *term.Console, f *verify.Finding, withLoss bool) {
 	if isAlarm(f) {
 		next, crash := describeForecast(f.Broker, withLoss), describeForecast(f.BrokerAfterCrash, withLoss)
-		a.printf("%snext start: %s", indent, next)
+		out.Printf("%snext start: %s", indent, next)
 		if crash != next {
-			a.printf("%safter a crash: %s", indent, crash)
+			out.Printf("%safter a crash: %s", indent, crash)
 		}
 	}
 	switch {
 	case f.Code == verify.OpenTransaction:
-		a.printf("%sif it hangs: %s", indent, f.Fix)
+		out.Printf("%sif it hangs: %s", indent, f.Fix)
 	case !strings.HasPrefix(f.Fix, "kafsck ") && !strings.HasPrefix(f.Fix, "Nothing is needed"): // the verdict gives our own commands
-		a.printf("%sfix: %s", indent, f.Fix)
+		out.Printf("%sfix: %s", indent, f.Fix)
 	}
 }
 

@@ -1,20 +1,55 @@
-package cmd
+package report
 
 import (
 	"fmt"
 	"path/filepath"
 
+	"kafsck/cmd/internal/term"
 	"kafsck/format/logdir"
 	"kafsck/format/segment"
 	"kafsck/format/text"
 )
 
-// answer is a question with all that was learnt for it.
-type answer struct {
-	question
+// The kinds of question, which are also the flags' names.
+const (
+	AskOffset   = "offset"
+	AskTime     = "time"
+	AskPosition = "position"
+)
+
+// Locate prints the answers about one partition.
+type Locate struct {
+	Out           *term.Console
+	JSON, Explain bool
+	Partition     *logdir.Partition
+	Segments      int
+
+	sawDamage bool
+}
+
+// Answer is a question with all that was learnt for it.
+type Answer struct {
+	Kind  string
+	Asked int64
 	logdir.Location
-	start, end int64 // the valid range, where the question is out of it
-	bytesRead  int64
+	Start, End int64 // the valid range, where the question is out of it
+	BytesRead  int64
+}
+
+// Print prints one answer.
+func (l *Locate) Print(a *Answer) {
+	if l.JSON {
+		l.Out.PrintJSON(l.locationJSON(a))
+	} else {
+		l.printAnswer(a)
+	}
+}
+
+// PrintNext names the command that explains any damage which the text has shown.
+func (l *Locate) PrintNext() {
+	if l.sawDamage {
+		l.Out.Printf("Next: kafsck verify %s", text.QuotePath(l.Partition.Path))
+	}
 }
 
 type locationJSON struct {
@@ -40,24 +75,16 @@ type locationJSON struct {
 	BytesRead      *int64        `json:"bytesRead,omitempty"`
 }
 
-// unlessNone leaves Kafka's -1 out of JSON.
-func unlessNone[N int32 | int64](n N) *N {
-	if n < 0 {
-		return nil
-	}
-	return &n
-}
-
-func (l *locator) locationJSON(a *answer) locationJSON {
+func (l *Locate) locationJSON(a *Answer) locationJSON {
 	object := locationJSON{
-		Type: "location", partitionJSON: partitionOf(l.partition), Status: a.Status, Question: a.kind, Asked: a.value,
-		Offset: &a.value, Timestamp: unlessNone(a.Timestamp), Path: a.Path, Position: unlessNone(a.Position),
+		Type: "location", partitionJSON: partitionOf(l.Partition), Status: a.Status, Question: a.Kind, Asked: a.Asked,
+		Offset: &a.Asked, Timestamp: unlessNone(a.Timestamp), Path: a.Path, Position: unlessNone(a.Position),
 		LastGoodOffset: unlessNone(a.LastGoodOffset), NextGoodOffset: unlessNone(a.NextGoodOffset),
 	}
-	switch a.kind {
-	case askTime:
-		object.Offset, object.AskedTime = unlessNone(a.Offset), text.Time(a.value)
-	case askPosition:
+	switch a.Kind {
+	case AskTime:
+		object.Offset, object.AskedTime = unlessNone(a.Offset), text.Time(a.Asked)
+	case AskPosition:
 		object.Offset = unlessNone(a.BaseOffset)
 	}
 	switch {
@@ -66,33 +93,33 @@ func (l *locator) locationJSON(a *answer) locationJSON {
 	case a.Status == logdir.Damaged:
 		object.Length = &a.Length
 	case a.Status == logdir.OutOfRange:
-		object.LogStartOffset, object.LogEndOffset = &a.start, &a.end
+		object.LogStartOffset, object.LogEndOffset = &a.Start, &a.End
 	}
-	if l.explain {
-		object.Steps, object.BytesRead = l.steps(a), &a.bytesRead
+	if l.Explain {
+		object.Steps, object.BytesRead = l.steps(a), &a.BytesRead
 	}
 	return object
 }
 
-// unanswered keeps the objects in line with the questions. It returns the error.
-func (l *locator) unanswered(kind string, asked *int64, err error) error {
-	if l.format == formatJSON {
-		l.printJSON(struct {
+// Unanswered keeps the objects in line with the questions. It returns the error.
+func (l *Locate) Unanswered(kind string, asked *int64, err error) error {
+	if l.JSON {
+		l.Out.PrintJSON(struct {
 			Type string `json:"type"`
 			partitionJSON
 			Status   string `json:"status"`
 			Question string `json:"question"`
 			Asked    *int64 `json:"asked,omitempty"`
 			Message  string `json:"message"`
-		}{"location", partitionOf(l.partition), "failed", kind, asked, err.Error()})
+		}{"location", partitionOf(l.Partition), "failed", kind, asked, err.Error()})
 	}
 	return err
 }
 
-func (l *locator) printAnswer(a *answer) {
-	asked := fmt.Sprintf("%s %d", a.kind, a.value)
-	if a.kind == askTime {
-		asked = fmt.Sprintf("time %s (%d)", text.Time(a.value), a.value)
+func (l *Locate) printAnswer(a *Answer) {
+	asked := fmt.Sprintf("%s %d", a.Kind, a.Asked)
+	if a.Kind == AskTime {
+		asked = fmt.Sprintf("time %s (%d)", text.Time(a.Asked), a.Asked)
 	}
 	switch a.Status {
 	case logdir.Found:
@@ -100,40 +127,40 @@ func (l *locator) printAnswer(a *answer) {
 	case logdir.Gap:
 		l.printGap(asked, a)
 	case logdir.OutOfRange:
-		l.printIn(red, "%s: out of range: %s", asked, l.outOfRange(a))
+		l.Out.PrintIn(term.Red, "%s: out of range: %s", asked, l.outOfRange(a))
 	case logdir.Damaged:
 		l.printDamaged(asked, a)
 	}
-	if l.explain {
+	if l.Explain {
 		for i, step := range l.steps(a) {
-			l.printf("  %d. %s", i+1, step)
+			l.Out.Printf("  %d. %s", i+1, step)
 		}
-		l.printf("  %s read", text.Count(a.bytesRead, "byte"))
+		l.Out.Printf("  %s read", text.Count(a.BytesRead, "byte"))
 	}
 }
 
-func (l *locator) printFound(asked string, a *answer) {
+func (l *Locate) printFound(asked string, a *Answer) {
 	switch {
-	case a.kind == askTime:
-		l.printIn(green, "%s: found offset %d, of %s, in %s at position %d", asked, a.Offset, text.Time(a.Timestamp), a.Path, a.Position)
-	case a.kind == askPosition && a.value > a.Position:
-		l.printIn(green, "%s: found in %s, %s into the batch at position %d", asked, a.Path, text.Count(a.value-a.Position, "byte"), a.Position)
+	case a.Kind == AskTime:
+		l.Out.PrintIn(term.Green, "%s: found offset %d, of %s, in %s at position %d", asked, a.Offset, text.Time(a.Timestamp), a.Path, a.Position)
+	case a.Kind == AskPosition && a.Asked > a.Position:
+		l.Out.PrintIn(term.Green, "%s: found in %s, %s into the batch at position %d", asked, a.Path, text.Count(a.Asked-a.Position, "byte"), a.Position)
 	default:
-		l.printIn(green, "%s: found in %s at position %d", asked, a.Path, a.Position)
+		l.Out.PrintIn(term.Green, "%s: found in %s at position %d", asked, a.Path, a.Position)
 	}
 	l.printBatch(a)
 }
 
-func (l *locator) printGap(asked string, a *answer) {
+func (l *Locate) printGap(asked string, a *Answer) {
 	if a.Batch == nil {
-		l.printIn(yellow, "%s: in a gap, and no batch follows; the log ends in %s at position %d", asked, a.Path, a.Position)
+		l.Out.PrintIn(term.Yellow, "%s: in a gap, and no batch follows; the log ends in %s at position %d", asked, a.Path, a.Position)
 		return
 	}
-	l.printIn(yellow, "%s: in a gap; the next batch is in %s at position %d", asked, a.Path, a.Position)
+	l.Out.PrintIn(term.Yellow, "%s: in a gap; the next batch is in %s at position %d", asked, a.Path, a.Position)
 	l.printBatch(a)
 }
 
-func (l *locator) printBatch(a *answer) {
+func (l *Locate) printBatch(a *Answer) {
 	b := a.Batch
 	line := fmt.Sprintf("batch of %s, %s", text.Offsets(a.BaseOffset, b.LastOffset()), text.Count(a.Length, "byte"))
 	if b.LeaderEpoch() >= 0 {
@@ -145,15 +172,15 @@ func (l *locator) printBatch(a *answer) {
 	if width := b.LastOffset() - a.BaseOffset + 1; !b.Wrapper() && int64(b.Count()) < width {
 		line += fmt.Sprintf("; it has %s left of %s", text.Count(b.Count(), "record"), text.Number(width))
 	}
-	l.printf("  %s", line)
+	l.Out.Printf("  %s", line)
 }
 
-func (l *locator) printDamaged(asked string, a *answer) {
+func (l *Locate) printDamaged(asked string, a *Answer) {
 	verdict := "damaged"
-	if a.kind == askTime {
+	if a.Kind == AskTime {
 		verdict = "damaged bytes may hold the answer"
 	}
-	l.printIn(red, "%s: %s: %s in %s at position %d, %s", asked, verdict, a.Cause, a.Path, a.Position, text.Count(a.Length, "byte"))
+	l.Out.PrintIn(term.Red, "%s: %s: %s in %s at position %d, %s", asked, verdict, a.Cause, a.Path, a.Position, text.Count(a.Length, "byte"))
 	before, after := "no good offset before", "none after"
 	if a.LastGoodOffset >= 0 {
 		before = fmt.Sprintf("last good offset %d", a.LastGoodOffset)
@@ -161,48 +188,48 @@ func (l *locator) printDamaged(asked string, a *answer) {
 	if a.NextGoodOffset >= 0 {
 		after = fmt.Sprintf("next good offset %d", a.NextGoodOffset)
 	}
-	l.printf("  %s, %s", before, after)
-	l.next = "kafsck verify " + text.QuotePath(l.partition.Path)
+	l.Out.Printf("  %s, %s", before, after)
+	l.sawDamage = true
 }
 
-func (l *locator) outOfRange(a *answer) string {
+func (l *Locate) outOfRange(a *Answer) string {
 	holder := "the log"
-	if l.partition.Only != nil {
+	if l.Partition.Only != nil {
 		holder = "this segment"
 	}
-	valid := fmt.Sprintf("%s is empty, and its next offset is %d", holder, a.end)
-	if a.end > a.start {
-		valid = fmt.Sprintf("%s holds %s", holder, text.Offsets(a.start, a.end-1))
+	valid := fmt.Sprintf("%s is empty, and its next offset is %d", holder, a.End)
+	if a.End > a.Start {
+		valid = fmt.Sprintf("%s holds %s", holder, text.Offsets(a.Start, a.End-1))
 	}
-	switch a.kind {
-	case askTime:
+	switch a.Kind {
+	case AskTime:
 		return "no record is that late; " + valid
-	case askPosition:
+	case AskPosition:
 		return "the batches end before that byte; " + valid
 	}
 	return valid
 }
 
 // steps tells how an answer was reached.
-func (l *locator) steps(a *answer) (steps []string) {
-	segments := text.Count(len(l.search.Segments()), "segment")
+func (l *Locate) steps(a *Answer) (steps []string) {
+	segments := text.Count(l.Segments, "segment")
 	switch {
 	case len(a.Steps) == 0 && a.Status != logdir.OutOfRange:
 		return []string{"an earlier answer holds for this offset too"}
 	case len(a.Steps) == 0:
 		return []string{"the segments' names and sizes, the log start offset or earlier answers rule it out"}
-	case a.kind == askOffset:
-		steps = append(steps, fmt.Sprintf("segment: of %s, %s has the largest base offset at or below %d", segments, filepath.Base(a.Steps[0].Path), a.value))
+	case a.Kind == AskOffset:
+		steps = append(steps, fmt.Sprintf("segment: of %s, %s has the largest base offset at or below %d", segments, filepath.Base(a.Steps[0].Path), a.Asked))
 	}
 	for i, step := range a.Steps {
-		if i > 0 || a.kind != askOffset {
+		if i > 0 || a.Kind != AskOffset {
 			steps = append(steps, "segment: "+filepath.Base(step.Path))
 		}
-		if a.kind == askTime {
+		if a.Kind == AskTime {
 			entry := step.ByTime.Entry
 			steps = append(steps, ".timeindex: "+describeHint(step.ByTime, fmt.Sprintf("%s at offset %d", text.Time(entry.Timestamp), entry.Offset)))
 		}
-		if entry := step.ByOffset.Entry; a.kind != askTime || step.ByOffset.Slot >= 0 {
+		if entry := step.ByOffset.Entry; a.Kind != AskTime || step.ByOffset.Slot >= 0 {
 			steps = append(steps, ".index: "+describeHint(step.ByOffset, fmt.Sprintf("offset %d at position %d", entry.Offset, entry.Position)))
 		}
 		steps = append(steps, fmt.Sprintf("scan: %s, from position %d to %d", text.Count(step.Spans, "batch"), step.From, step.To))

@@ -1,6 +1,7 @@
-package cmd
+package report
 
 import (
+	"kafsck/cmd/internal/term"
 	"kafsck/verify"
 	"kafsck/verify/replica"
 )
@@ -68,12 +69,13 @@ func replicaPartition(r *replica.Replica) partitionJSON {
 	return partitionJSON{r.Topic, &r.Partition}
 }
 
-func (a *app) printDiffJSON(r *replica.Report) {
+// DiffJSON prints each replica with its damage, and the summary.
+func DiffJSON(out *term.Console, r *replica.Report) {
 	for _, s := range diffSides(r) {
-		a.printReplicaJSON(s)
+		printReplicaJSON(out, s)
 	}
 	summary := diffSummaryJSON{
-		Type: "summary", partitionJSON: replicaPartition(r.A), Errors: diffErrors(r), Complete: true, Verdict: diffVerdict(r),
+		Type: "summary", partitionJSON: replicaPartition(r.A), Errors: DiffErrors(r), Complete: true, Verdict: diffVerdict(r),
 		CommonBatches: r.Common, RewrittenMarkers: r.RewrittenMarkers, RecordsOnlyInA: r.A.OnlyRecords(), RecordsOnlyInB: r.B.OnlyRecords(),
 		divergenceJSON: (*divergenceJSON)(r.Divergence), BetterLeader: leaderName(r), LeaderReason: r.LeaderReason,
 	}
@@ -88,12 +90,12 @@ func (a *app) printDiffJSON(r *replica.Report) {
 		finding.Fix = "save the records that only the other replica holds, then let the better leader lead"
 	}
 	if finding.Code != "" {
-		a.printJSON(finding)
+		out.PrintJSON(finding)
 	}
-	a.printJSON(summary)
+	out.PrintJSON(summary)
 }
 
-func (a *app) printReplicaJSON(s diffSide) {
+func printReplicaJSON(out *term.Console, s diffSide) {
 	object := replicaJSON{
 		Type: "replica", partitionJSON: replicaPartition(s.Replica), Side: s.name, Path: s.Path, Listing: s.Listing, TopicID: s.TopicID,
 		LogStartOffset: s.StartOffset, LogEndOffset: s.EndOffset, LastEpoch: unlessNone(s.LastEpoch), HighWatermark: unlessNone(s.HighWatermark),
@@ -104,7 +106,7 @@ func (a *app) printReplicaJSON(s diffSide) {
 			object.Only = append(object.Only, surplusJSON{surplusWords[reason].word, only.Batches, only.Records, only.FirstOffset, only.LastOffset})
 		}
 	}
-	a.printJSON(object)
+	out.PrintJSON(object)
 	for _, d := range s.Damage {
 		finding := diffFindingJSON{
 			findingHead: findingHead{"finding", verify.Code(d.Code), verify.Error, d.Path, object.partitionJSON, describeReplicaDamage(d), s.fix()},
@@ -113,6 +115,6 @@ func (a *app) printReplicaJSON(s diffSide) {
 		if d.Length > 0 {
 			finding.Position, finding.Length = &d.Position, &d.Length
 		}
-		a.printJSON(finding)
+		out.PrintJSON(finding)
 	}
 }
