@@ -1,68 +1,75 @@
 package verify
 
+import (
+	"slices"
+
+	"kafsck/verify/internal/forecast"
+)
+
 // Code names a kind of finding. docs/findings.md explains each.
 type Code string
 
-// Bad bytes in a .log, and the order of its offsets.
-const (
-	BadCRC          Code = "bad-crc"
-	BadLength       Code = "bad-length"
-	BadMagic        Code = "bad-magic"
-	BadOffset       Code = "bad-offset"
-	BadEpoch        Code = "bad-epoch"
-	DuplicateBatch  Code = "duplicate-batch"
-	TornBatch       Code = "torn-batch"
-	Zeros           Code = "zeros"
-	Garbage         Code = "garbage"
-	BadRecords      Code = "bad-records"
-	SegmentOverlap  Code = "segment-overlap"
-	OffsetOverflow  Code = "offset-overflow"
-	OffsetGap       Code = "offset-gap"
-	FutureTimestamp Code = "future-timestamp"
-	OpenTransaction Code = "open-transaction"
-)
+// row is all that is known of a code. docs/findings.md is generated from the rows.
+type row struct {
+	// severity is "" where the forecast decides it.
+	severity Severity
+	// outcomes are tried in order. The last one has no traits, so one always applies.
+	outcomes []rule
+	remedy   Remedy
+	// advice is the Fix where the remedy is no command of ours.
+	advice string
+	// meaning and kafkaSays are Markdown. kafkaSays is empty where Kafka is silent.
+	meaning, kafkaSays string
+}
 
-// Indexes.
-const (
-	IndexMissing     Code = "index-missing"
-	IndexUnsound     Code = "index-unsound"
-	IndexUntrimmed   Code = "index-untrimmed"
-	TimeIndexMissing Code = "timeindex-missing"
-	TimeIndexUnsound Code = "timeindex-unsound"
-	TxnIndexMissing  Code = "txnindex-missing"
-	TxnIndexUnsound  Code = "txnindex-unsound"
-	OrphanIndex      Code = "orphan-index"
-)
+// section is a part of the table, and of its page.
+type section struct {
+	title string
+	rows  map[Code]row
+}
 
-// State files.
-const (
-	BadCheckpoint       Code = "bad-checkpoint"
-	CheckpointMissing   Code = "checkpoint-missing"
-	CheckpointPastEnd   Code = "checkpoint-past-end"
-	LogStartPastEnd     Code = "log-start-past-end"
-	LogStartLost        Code = "log-start-lost"
-	BadEpochCheckpoint  Code = "bad-epoch-checkpoint"
-	EpochMismatch       Code = "epoch-mismatch"
-	BadProducerSnapshot Code = "bad-producer-snapshot"
-	BadTopicID          Code = "bad-topic-id"
-	WrongTopicID        Code = "wrong-topic-id"
-	BadMetaProperties   Code = "bad-meta-properties"
-	BadKRaftSnapshot    Code = "bad-kraft-snapshot"
-	BadQuorumState      Code = "bad-quorum-state"
-)
+// table has a row for every code.
+var table = []section{
+	{"Logs", logCodes},
+	{"Indexes", indexCodes},
+	{"State files", stateCodes},
+	{"The node", nodeCodes},
+	{"Names and leftovers", nameCodes},
+}
 
-// Names, leftovers and the disk.
-const (
-	ForeignFolder      Code = "foreign-folder"
-	ForeignFile        Code = "foreign-file"
-	Leftover           Code = "leftover"
-	BadSwap            Code = "bad-swap"
-	OnlyCopy           Code = "only-copy"
-	RetiredFolder      Code = "retired-folder"
-	PartitionMissing   Code = "partition-missing"
-	StrayPartition     Code = "stray-partition"
-	DuplicatePartition Code = "duplicate-partition"
-	NotWritable        Code = "not-writable"
-	DiskFull           Code = "disk-full"
-	RepairUnfinished   Code = "repair-unfinished"
-)
+func (c Code) row() row {
+	for _, s := range table {
+		if r, ok := s.rows[c]; ok {
+			return r
+		}
+	}
+	panic("verify: the table of codes has no row for " + c)
+}
+
+// rule is what Kafka does about a finding that has all of some traits.
+//
+// A start either leaves a segment as it is or recovers it. After a clean stop it
+// recovers only those whose .index is missing or whose .txnindex is zeros. After
+// a crash it also recovers all from the recovery point on.
+type rule struct {
+	when            forecast.Trait
+	left, recovered Outcome
+}
+
+func always(outcome Outcome) []rule { return []rule{{0, outcome, outcome}} }
+
+// overriding rules hold for every code.
+var overriding = []rule{
+	{forecast.KillsStart, RefusesStart, RefusesStart},
+	{forecast.EndFalls, LosesData, LosesData},
+	{forecast.ResetsLog, LosesData, LosesData},
+}
+
+func (c Code) outcome(traits forecast.Trait, recovered bool) Outcome {
+	rules := slices.Concat(overriding, c.row().outcomes)
+	r := rules[slices.IndexFunc(rules, func(r rule) bool { return traits.Has(r.when) })]
+	if recovered {
+		return r.recovered
+	}
+	return r.left
+}

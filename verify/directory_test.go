@@ -223,25 +223,26 @@ func TestQuickSeesWhatTheStartWillActOn(t *testing.T) {
 	}
 }
 
-func TestEveryCodeIsDocumentedAndTested(t *testing.T) {
-	matches := func(path, pattern string) (all []string) {
-		for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(string(read(t, path)), -1) {
-			all = append(all, match[1])
-		}
-		return all
+func TestEveryCodeIsTested(t *testing.T) {
+	var tests []byte
+	for _, path := range slices.Concat(glob(t, ".", "*_test.go"), glob(t, "cluster", "*_test.go")) {
+		tests = append(tests, read(t, path)...)
 	}
-	codes := matches("codes.go", `Code = "(.+)"`)
-	equal(t, "rows of docs/findings.md", matches("../docs/findings.md", "(?m)^\\| `([a-z-]+)` \\| [^|]+ \\| [^|]+ \\| [^|]+ \\|$"), codes)
+	for _, path := range glob(t, ".", "codes_*.go") {
+		for _, match := range regexp.MustCompile(`(\w+) +Code = "([a-z-]+)"`).FindAllStringSubmatch(string(read(t, path)), -1) {
+			name, code := match[1], match[2]
+			named := regexp.MustCompile(`verify\.` + name + `\b|"` + code + `"`).Match(tests)
+			if !named && !slices.ContainsFunc(damage.Kinds, func(k damage.Kind) bool { return k.Code == code }) {
+				t.Errorf("neither a kind of damage nor a test gives %s", code)
+			}
+		}
+	}
+}
 
-	tested := []verify.Code{verify.OpenTransaction, verify.FutureTimestamp, verify.OffsetOverflow, verify.DuplicatePartition, verify.NotWritable, verify.DiskFull, verify.PartitionMissing}
-	for _, kind := range damage.Kinds {
-		tested = append(tested, verify.Code(kind.Code))
-	}
-	for _, code := range codes {
-		if !slices.Contains(tested, verify.Code(code)) {
-			t.Errorf("no kind of damage gives %s", code)
-		}
-	}
+func TestANewFindingTakesItsRow(t *testing.T) {
+	f := verify.NewFinding(verify.Unreadable, "/data/orders-0", "a sector fails")
+	wantFinding(t, f, verify.Error, verify.BlocksReaders, verify.BlocksReaders, "kafsck repair /data/orders-0")
+	equal(t, "remedy", f.Remedy, verify.RemedyMendLog)
 }
 
 func TestQuickReadsWhatIsReplayedForWantOfASnapshot(t *testing.T) {

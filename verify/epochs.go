@@ -11,6 +11,7 @@ import (
 	"kafsck/format/segment"
 	"kafsck/format/state"
 	"kafsck/format/text"
+	"kafsck/verify/internal/forecast"
 )
 
 // epochs is a partition's leader-epoch-checkpoint.
@@ -99,7 +100,7 @@ func (p *partition) checkEpochs() {
 			run.epoch, text.Offsets(run.first.firstOffset, run.lastOffset))
 	case len(stored) > 0 && p.log.EndOffset >= 0 && stored[len(stored)-1].StartOffset > p.log.EndOffset && len(p.segments) > 0 && !p.active().endsDamaged:
 		p.add(EpochMismatch, p.epochs.path, "epoch %d starts at offset %d, past the end of the log at %d",
-			stored[len(stored)-1].Epoch, stored[len(stored)-1].StartOffset, p.log.EndOffset).mark(pastLogEnd, true).noteIf(p.isMetadata())
+			stored[len(stored)-1].Epoch, stored[len(stored)-1].StartOffset, p.log.EndOffset).mark(forecast.PastLogEnd, true).noteIf(p.isMetadata())
 	}
 }
 

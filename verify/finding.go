@@ -5,6 +5,7 @@ import (
 	"io/fs"
 
 	"kafsck/format/logdir"
+	"kafsck/verify/internal/forecast"
 )
 
 // Severity says how much a finding matters.
@@ -57,6 +58,8 @@ type Finding struct {
 	Message  string
 	// Fix is a command, or advice where no command helps.
 	Fix string
+	// Remedy says the same to a program.
+	Remedy Remedy
 	// Broker is for the next start, and BrokerAfterCrash for a start after a crash.
 	Broker, BrokerAfterCrash Forecast
 
@@ -69,10 +72,18 @@ type Finding struct {
 	Line        int
 
 	segment *scanned
-	traits  trait
+	traits  forecast.Trait
 	loss    *Loss        // where it does not depend on the kind of start
 	swap    *leftoverLog // of a BadSwap
 	file    fs.FileInfo  // what the finding was read from, to tell whether it recurs
+}
+
+// NewFinding returns a finding with the forecast, severity and remedy that its
+// code has where no segment bears on them.
+func NewFinding(code Code, path, message string) *Finding {
+	f := &Finding{Code: code, Path: path, Message: message}
+	f.concludeAlone()
+	return f
 }
 
 // BadBytes is a stretch of a .log. Its offsets and times are -1 where the
@@ -132,7 +143,7 @@ func (f *Finding) in(s *scanned) *Finding {
 	return f
 }
 
-func (f *Finding) mark(t trait, applies bool) *Finding {
+func (f *Finding) mark(t forecast.Trait, applies bool) *Finding {
 	if applies {
 		f.traits |= t
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"kafsck/format/logdir"
+	"kafsck/verify/internal/forecast"
 )
 
 // start is a kind of start.
@@ -74,7 +75,7 @@ func (p *partition) forecast() {
 	}
 	next, crash := p.rehearse(nextStart), p.rehearse(afterCrash)
 	for _, f := range p.all {
-		if p.dir.Whole && p.partition.Suffix == logdir.DeleteFolder && outcomeOf(f.Code, f.traits, false) != RefusesStart {
+		if p.dir.Whole && p.partition.Suffix == logdir.DeleteFolder && f.Code.outcome(f.traits, false) != RefusesStart {
 			f.noteIf(true).conclude(Forecast{}, Forecast{})
 			continue
 		}
@@ -92,44 +93,44 @@ func (r *rehearsal) forecastOf(f *Finding) Forecast {
 		recovered = r.recovers(f.segment)
 		traits |= r.traitsOf(f, recovered)
 	}
-	forecast := Forecast{Outcome: outcomeOf(f.Code, traits, recovered)}
+	result := Forecast{Outcome: f.Code.outcome(traits, recovered)}
 	if r.dir.Bare && f.Severity != Note && (f.segment == nil || !f.segment.recoversAlone()) {
 		// Nothing says how the broker that gets this copy will start.
-		forecast.Outcome = max(forecast.Outcome, outcomeOf(f.Code, traits, false))
+		result.Outcome = max(result.Outcome, f.Code.outcome(traits, false))
 	}
-	if forecast.Outcome == LosesData && r.isMetadata() && r.log.EndOffset <= r.kraftSnapshotEnd() && f.Bytes != nil {
-		forecast.Outcome = Heals
+	if result.Outcome == LosesData && r.isMetadata() && r.log.EndOffset <= r.kraftSnapshotEnd() && f.Bytes != nil {
+		result.Outcome = Heals
 	}
-	if forecast.Outcome == LosesData {
-		forecast.Loss = r.lossOf(f, traits)
+	if result.Outcome == LosesData {
+		result.Loss = r.lossOf(f, traits)
 	}
-	return forecast
+	return result
 }
 
 // traitsOf gives the traits that depend on the other segments, or on the kind of start.
-func (r *rehearsal) traitsOf(f *Finding, recovered bool) (traits trait) {
+func (r *rehearsal) traitsOf(f *Finding, recovered bool) (traits forecast.Trait) {
 	s, start, bad := f.segment, f.segment.start, f.Bytes
-	mark := func(t trait, applies bool) {
+	mark := func(t forecast.Trait, applies bool) {
 		if applies {
 			traits |= t
 		}
 	}
-	mark(inActive, s.isActive())
-	mark(ofGroups, r.partition.partition.Topic == "__consumer_offsets")
+	mark(forecast.InActive, s.isActive())
+	mark(forecast.OfGroups, r.partition.partition.Topic == "__consumer_offsets")
 	if bad != nil {
-		mark(nothingAfter, bad.NextGoodOffset < 0)
-		mark(belowLogStart, bad.NextGoodOffset >= 0 && bad.NextGoodOffset <= r.checkpointed(logdir.LogStartFile))
-		mark(killsStart, f.traits&tripsReaders != 0 && (r.swaps.fatal[s.Base] || !recovered && traits&belowLogStart == 0 && r.replaysOver(f)))
+		mark(forecast.NothingAfter, bad.NextGoodOffset < 0)
+		mark(forecast.BelowLogStart, bad.NextGoodOffset >= 0 && bad.NextGoodOffset <= r.checkpointed(logdir.LogStartFile))
+		mark(forecast.KillsStart, f.traits&forecast.TripsReaders != 0 && (r.swaps.fatal[s.Base] || !recovered && traits&forecast.BelowLogStart == 0 && r.replaysOver(f)))
 	}
 	reached := r.cutAt == nil || s.Base <= r.cutAt.Base || s.recoversAlone()
 	switch {
 	case recovered && reached && bad != nil && start.stopsAt >= bad.Position && start.stopsAt < bad.Position+bad.Length:
 		// Only crash recovery survives an index that refuses an offset.
-		mark(killsStart, start.dies || start.resets && s.recoversAlone())
-		mark(resetsLog, start.resets)
+		mark(forecast.KillsStart, start.dies || start.resets && s.recoversAlone())
+		mark(forecast.ResetsLog, start.resets)
 	case !recovered && start.end >= 0 && explainsEnd(f):
-		mark(killsStart, start.endDies)
-		mark(endFalls, start.end <= s.lastOffset)
+		mark(forecast.KillsStart, start.endDies)
+		mark(forecast.EndFalls, start.end <= s.lastOffset)
 	}
 	return traits
 }
@@ -160,7 +161,7 @@ func (r *rehearsal) replaysOver(f *Finding) bool {
 }
 
 // lossOf is nil where the start itself deletes nothing.
-func (r *rehearsal) lossOf(f *Finding, traits trait) *Loss {
+func (r *rehearsal) lossOf(f *Finding, traits forecast.Trait) *Loss {
 	if swap := f.swap; swap != nil && swap.cutFrom >= 0 {
 		if at := slices.IndexFunc(r.segments, func(s *scanned) bool { return s.Base == swap.base && r.inCrashRecovery(s, r.kind) }); at >= 0 {
 			return r.lose(r.segments[at], swap.cutFrom, swap.kept, true)
@@ -171,18 +172,18 @@ func (r *rehearsal) lossOf(f *Finding, traits trait) *Loss {
 	case f.loss != nil:
 		r.goneElsewhere += f.loss.Records
 		return f.loss
-	case len(r.segments) == 0, traits&failsProducers != 0 && traits&looksExpired == 0:
+	case len(r.segments) == 0, traits&forecast.FailsProducers != 0 && traits&forecast.LooksExpired == 0:
 		return nil
 	case s == nil:
 		return r.loseAll()
-	case traits&looksExpired != 0:
+	case traits&forecast.LooksExpired != 0:
 		return r.lose(s, max(s.Base, s.firstOffset), tally{}, false)
 	}
 	from, kept := s.Base, tally{}
 	switch {
-	case traits&endFalls != 0:
+	case traits&forecast.EndFalls != 0:
 		from, kept = s.start.end, s.start.belowEnd
-	case traits&resetsLog == 0 && f.Bytes != nil:
+	case traits&forecast.ResetsLog == 0 && f.Bytes != nil:
 		from, kept = max(f.Bytes.LastGoodOffset+1, s.Base), f.Bytes.before
 	}
 	endsLog := s.isActive() || r.inCrashRecovery(s, r.kind) && !s.recoversAlone()
@@ -212,20 +213,20 @@ func (r *rehearsal) lose(first *scanned, from int64, kept tally, laterToo bool) 
 
 // concludeAlone is for a finding whose outcome depends on no segment.
 func (f *Finding) concludeAlone() {
-	forecast := Forecast{Outcome: outcomeOf(f.Code, f.traits, false)}
-	f.conclude(forecast, forecast)
+	result := Forecast{Outcome: f.Code.outcome(f.traits, false)}
+	f.conclude(result, result)
 }
 
 func (f *Finding) conclude(next, crash Forecast) {
 	f.Broker, f.BrokerAfterCrash = next, crash
 	switch {
-	case f.Severity == Note:
+	case f.Severity != "":
+	case f.Code.row().severity != "":
+		f.Severity = f.Code.row().severity
 	case max(next.Outcome, crash.Outcome) >= BlocksReaders:
 		f.Severity = Error
 	default:
 		f.Severity = Warning
 	}
-	if f.Fix == "" {
-		f.Fix = fixFor(f)
-	}
+	f.prescribe()
 }

@@ -10,6 +10,7 @@ import (
 	"kafsck/format/index"
 	"kafsck/format/logdir"
 	"kafsck/format/segment"
+	"kafsck/verify/internal/forecast"
 )
 
 // Index is an index file as Kafka's recovery would write it.
@@ -89,9 +90,9 @@ func (p *partition) reportIndexes(s *scanned) {
 	if times != nil && isAlarm(times) && !s.times.missing && !s.times.empty {
 		const early = int64(24 * time.Hour / time.Millisecond)
 		last := s.times.last
-		times.mark(looksExpired, last.Timestamp >= 0 && last.Timestamp < s.newest.timestamp-early && p.expires())
-		times.mark(emptySegment, s.size == 0 && !s.isActive())
-		times.mark(failsProducers, s.isActive() && last.Offset > s.lastOffset && last.Timestamp < p.now.UnixMilli())
+		times.mark(forecast.LooksExpired, last.Timestamp >= 0 && last.Timestamp < s.newest.timestamp-early && p.expires())
+		times.mark(forecast.EmptySegment, s.size == 0 && !s.isActive())
+		times.mark(forecast.FailsProducers, s.isActive() && last.Offset > s.lastOffset && last.Timestamp < p.now.UnixMilli())
 	}
 	if s.offsets.missing && (offsets != nil || s.times.missing) {
 		offsets = &Finding{Code: IndexMissing}
@@ -123,11 +124,11 @@ func (p *partition) reportIndex(s *scanned, kind logdir.Kind, state *indexState,
 	case state.padded && open:
 		return p.note(IndexUntrimmed, path, "it is still preallocated, as the broker leaves it while the segment is open").in(s)
 	case state.fault != nil:
-		return p.add(unsound, path, "%v", state.fault).in(s).mark(rightAnswers, state.empty && s.isActive())
+		return p.add(unsound, path, "%v", state.fault).in(s).mark(forecast.RightAnswers, state.empty && s.isActive())
 	case state.padded:
-		return p.add(unsound, path, "it ends in zeros, which the broker takes for entries").in(s).mark(rightAnswers, kind == logdir.OffsetIndex)
+		return p.add(unsound, path, "it ends in zeros, which the broker takes for entries").in(s).mark(forecast.RightAnswers, kind == logdir.OffsetIndex)
 	case state.ragged:
-		return p.add(unsound, path, "its size is not a whole number of entries").in(s).mark(rightAnswers, true)
+		return p.add(unsound, path, "its size is not a whole number of entries").in(s).mark(forecast.RightAnswers, true)
 	}
 	return nil
 }

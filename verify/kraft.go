@@ -12,6 +12,7 @@ import (
 	"kafsck/format/logdir"
 	"kafsck/format/segment"
 	"kafsck/format/state"
+	"kafsck/verify/internal/forecast"
 )
 
 // kraftSnapshots lists the metadata log's snapshots, oldest first.
@@ -49,7 +50,7 @@ func (p *partition) checkKRaftSnapshots() {
 	for i, name := range names {
 		if older := i < len(names)-1; p.partition.Selects(name.Offset) && (!older || !p.Quick) {
 			if f := p.checkKRaftSnapshot(&p.findings, p.partition.File(name)); f != nil {
-				f.mark(superseded, older)
+				f.mark(forecast.Superseded, older)
 			}
 		}
 	}
@@ -78,7 +79,7 @@ func (d *directory) checkKRaftSnapshot(into *findings, path string) *Finding {
 	if err != nil || fault == "" {
 		return nil
 	}
-	return into.add(BadKRaftSnapshot, path, "%s", fault).mark(footerTorn, fault == tornFooter)
+	return into.add(BadKRaftSnapshot, path, "%s", fault).mark(forecast.FooterTorn, fault == tornFooter)
 }
 
 const tornFooter = "its footer is cut short"

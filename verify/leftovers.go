@@ -8,6 +8,7 @@ import (
 
 	"kafsck/format/logdir"
 	"kafsck/format/segment"
+	"kafsck/verify/internal/forecast"
 )
 
 // swaps is what a start will do with the files of an interrupted compaction.
@@ -133,7 +134,7 @@ func (p *partition) admitSwap(name logdir.Name) bool {
 			swap.fault = "it lacks records that the segment has"
 		}
 		if swap.fault != "" && swap.records < old.records || swap.fault != "" && old.fault == "" {
-			f := p.add(BadSwap, p.partition.File(name), "%s, and the broker will put it in the segment's place unchecked", swap.fault).mark(killsStart, swap.fatal)
+			f := p.add(BadSwap, p.partition.File(name), "%s, and the broker will put it in the segment's place unchecked", swap.fault).mark(forecast.KillsStart, swap.fatal)
 			f.swap, f.loss = &swap, &Loss{FromOffset: swap.next, Records: max(old.records-swap.records, 0), Bytes: max(old.bytes-swap.bytes, 0)}
 			return false
 		}

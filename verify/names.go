@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"kafsck/format/logdir"
+	"kafsck/verify/internal/forecast"
 )
 
 // numberedSuffixes are those of the files whose name a broker reads an offset from.
@@ -46,11 +47,11 @@ func (p *partition) checkForeignName(name string) {
 			p.note(Leftover, path, "the broker will delete it")
 		}
 	case slices.Contains(numberedSuffixes, suffix) && err != nil:
-		p.add(ForeignFile, path, "the broker reads an offset from the name of every %s file, and this name has none", suffix).mark(killsStart, true)
+		p.add(ForeignFile, path, "the broker reads an offset from the name of every %s file, and this name has none", suffix).mark(forecast.KillsStart, true)
 	case slices.Contains(numberedSuffixes, suffix):
 		segmentExists := p.listing.Has(logdir.Name{Offset: offset, Kind: logdir.Log})
 		p.add(ForeignFile, path, "the broker takes it for a file of the segment at offset %d, but that is not its name", offset).
-			mark(makesSegment, suffix == ".log" && !segmentExists)
+			mark(forecast.MakesSegment, suffix == ".log" && !segmentExists)
 	case err == nil:
 		p.note(ForeignFile, path, "the broker ignores it, but deletes it if it finds a %s file that covers offset %d", logdir.Swap, offset)
 	}

@@ -9,6 +9,7 @@ import (
 	"kafsck/format/batch"
 	"kafsck/format/segment"
 	"kafsck/format/text"
+	"kafsck/verify/internal/forecast"
 )
 
 // maxStretches bounds the findings of one segment. The last one takes in the rest.
@@ -75,12 +76,12 @@ func (p *partition) reportStretches(s *scanned) {
 		code, tail := bad.code(), bad.end() == s.size
 		f := p.add(code, s.path, "").in(s)
 		f.Bytes, bad.finding = &bad.BadBytes, f
-		f.mark(atTail, tail).mark(tripsReaders, bad.trips).mark(pastFileEnd, bad.overruns)
+		f.mark(forecast.AtTail, tail).mark(forecast.TripsReaders, bad.trips).mark(forecast.PastFileEnd, bad.overruns)
 		if bad.header != nil {
-			f.mark(readAsMagic2, bad.header.Magic() > 2 && bad.mended != nil && bad.mended.Magic() == 2)
+			f.mark(forecast.ReadAsMagic2, bad.header.Magic() > 2 && bad.mended != nil && bad.mended.Magic() == 2)
 		}
 		if tail && s.isActive() {
-			f.mark(neverABatch, !p.clean && bad.only(segment.Garbage, segment.Zeros) && s.lastOffset+1 >= p.log.Acknowledged)
+			f.mark(forecast.NeverABatch, !p.clean && bad.only(segment.Garbage, segment.Zeros) && s.lastOffset+1 >= p.log.Acknowledged)
 			f.noteIf(p.running && (code == Zeros || code == TornBatch) || code == Zeros && !p.clean && p.mayBePreallocated(s))
 		}
 	}
@@ -88,6 +89,7 @@ func (p *partition) reportStretches(s *scanned) {
 		f := p.add(BadRecords, s.path, "the batch at byte %d, with %s, passes its CRC but %v", u.position, text.Offsets(u.firstOffset, u.lastOffset), u.err).in(s)
 		if _, ok := errors.AsType[misnumbered](u.err); ok {
 			f.Code, f.Message = BadOffset, fmt.Sprintf("the compressed message at byte %d %v", u.position, u.err)
+			f.Remedy = RemedyByHand
 			f.advise("Its records are whole. Restore the segment from another replica or a backup.")
 		}
 		f.Bytes = &BadBytes{

@@ -7,6 +7,7 @@ import (
 
 	"kafsck/format/index"
 	"kafsck/format/logdir"
+	"kafsck/verify/internal/forecast"
 )
 
 // abortFile is a segment's .txnindex.
@@ -92,7 +93,7 @@ func (p *partition) reportAborts(s *scanned) {
 	case a.missing:
 		found = p.add(TxnIndexMissing, path, "the file is missing: %s", a.fault).in(s)
 	default:
-		found = p.add(TxnIndexUnsound, path, "%s", a.fault).in(s).mark(killsStart, a.killsStart && !s.offsets.missing)
+		found = p.add(TxnIndexUnsound, path, "%s", a.fault).in(s).mark(forecast.KillsStart, a.killsStart && !s.offsets.missing)
 	}
 	if found != nil {
 		found.noteIf(a.lags && s.isActive() && !p.clean) // it was killed between the marker and the entry
