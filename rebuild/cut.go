@@ -9,6 +9,7 @@ import (
 	"kafsck/format/logdir"
 	"kafsck/format/segment"
 	"kafsck/format/text"
+	"kafsck/rebuild/internal/overlay"
 	"kafsck/verify"
 )
 
@@ -185,7 +186,7 @@ func (l *logRepair) carryOut(h *hole) {
 	}
 	if h.length > 0 || len(h.filling) > 0 {
 		slices.SortFunc(h.filling, func(a, b batch.Batch) int { return cmp.Compare(a.BaseOffset(), b.BaseOffset()) })
-		l.replace(h.in, h.position, h.length, literal(slices.Concat(h.filling...)))
+		l.replace(h.in, h.position, h.length, overlay.Literal(slices.Concat(h.filling...)))
 		l.resized[h.in.Base] = true
 	}
 }

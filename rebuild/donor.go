@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"kafsck/format/logdir"
+	"kafsck/rebuild/internal/durable"
 	"kafsck/verify/replica"
 )
 
@@ -84,7 +85,7 @@ func (l *logRepair) vet(p *logdir.Partition) (*donor, error) {
 	// The names have been judged; the comparison is of content alone.
 	own, other := l.drafted(), *p
 	own.Topic, other.Topic, other.Number, other.Only = "", "", own.Number, nil
-	report, err := replica.Compare(l.ctx, replica.Folder(own, &logdir.Finder{}, 1), replica.Folder(&other, &logdir.Finder{}, 1))
+	report, err := replica.Compare(l.Ctx, replica.Folder(own, &logdir.Finder{}, 1), replica.Folder(&other, &logdir.Finder{}, 1))
 	if err != nil {
 		return l.unreadable(p, err)
 	}
@@ -100,7 +101,7 @@ func (l *logRepair) vet(p *logdir.Partition) (*donor, error) {
 // unreadable reports the failure, and leaves the other donors their turn.
 func (l *logRepair) unreadable(p *logdir.Partition, err error) (*donor, error) {
 	l.fail(err)
-	return &donor{refusal: p.Path + " cannot all be read, so it may have diverged"}, l.ctx.Err()
+	return &donor{refusal: p.Path + " cannot all be read, so it may have diverged"}, l.Ctx.Err()
 }
 
 // checkDonors refuses what a shell makes of a * after --from: one donor, and the
@@ -134,3 +135,5 @@ func checkDonors(dirs, donors []*logdir.Dir) error {
 	}
 	return nil
 }
+
+func sameFile(a, b string) bool { return durable.SameFile(logdir.Disk{}, a, b) }

@@ -11,25 +11,17 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"kafsck/format/logdir"
+	"kafsck/rebuild/internal/durable"
+	"kafsck/rebuild/internal/faultydisk"
 	"kafsck/testdata/corpus"
 	"kafsck/verify"
 )
-
-var faults = []fault{
-	{name: "ENOSPC", err: syscall.ENOSPC},
-	{name: "EIO", err: syscall.EIO},
-	{name: "killed"},
-	{name: "power loss", losesData: true, keepsNames: func(int, int) bool { return false }},
-	{name: "power loss that keeps the names", losesData: true},
-	{name: "power loss that keeps only the last name", losesData: true, keepsNames: func(pending, i int) bool { return i == pending-1 }},
-}
 
 func must[T any](t testing.TB, value T, err error) T {
 	t.Helper()
@@ -84,11 +76,11 @@ var everyRisk = []Risk{DataLoss, BitFlip, Divergence, Undelete}
 
 func undoFileIn(dir string) string { return filepath.Join(dir, "the.undo") }
 
-func repairOn(t testing.TB, d disk, dir string) (*Repaired, error) {
+func repairOn(t testing.TB, d durable.Disk, dir string) (*Repaired, error) {
 	return Repair(t.Context(), resolve(t, dir), RepairOptions{Apply: true, Accept: everyRisk, Backup: undoFileIn(dir), disk: d})
 }
 
-func undoOn(t testing.TB, d disk, dir string) error {
+func undoOn(t testing.TB, d durable.Disk, dir string) error {
 	_, err := Undo(t.Context(), logdir.Disk{}, undoFileIn(dir), UndoOptions{disk: d})
 	return err
 }
@@ -133,60 +125,33 @@ func assertNoNewErrors(t testing.TB, what string, old map[verify.Code]bool, dir 
 	}
 }
 
-// atEveryOperation runs a command on fresh copies of a directory, with each
-// fault at each of its disk operations, and hands on what that left.
-func atEveryOperation(t *testing.T, original string, command func(testing.TB, disk, string) error, then func(t testing.TB, what, dir string)) {
-	for _, f := range faults {
-		t.Run(f.name, func(t *testing.T) {
-			t.Parallel()
-			for at := 0; ; at++ {
-				dir, d := corpus.CopyDir(t, original), newFaultyDisk(t, f, at)
-				err := command(t, d, dir)
-				if !d.struck() {
-					if check(t, err); at < 10 {
-						t.Fatalf("it took only %d operations", at)
-					}
-					return
-				}
-				what := fmt.Sprintf("%s at operation %d", f.name, at)
-				if err == nil {
-					t.Fatalf("%s was not reported", what)
-				}
-				d.powerOff()
-				then(t, what, dir)
-				check(t, os.RemoveAll(dir))
-			}
-		})
-	}
-}
-
 func TestRepairSurvivesAFaultAtEveryOperation(t *testing.T) {
 	t.Parallel()
 	original := wreck(t)
 	before, codes := filesIn(t, original, true), errorCodes(t, original)
 	done := corpus.CopyDir(t, original)
-	result, err := repairOn(t, quickDisk(t), done)
+	result, err := repairOn(t, faultydisk.Quick(t), done)
 	if check(t, err); result.Left.Count(verify.Error)+result.Left.Count(verify.Warning) > 0 {
 		t.Fatalf("left: %+v", result.Left.Findings[0])
 	}
 	after := filesIn(t, done, false)
 
-	atEveryOperation(t, original, func(t testing.TB, d disk, dir string) error {
+	faultydisk.AtEveryOperation(t, original, func(t testing.TB, d durable.Disk, dir string) error {
 		_, err := repairOn(t, d, dir)
 		return err
 	}, func(t testing.TB, what, dir string) {
 		assertNoNewErrors(t, what, codes, dir)
 		if present(undoFileIn(dir)) || present(filepath.Join(dir, logdir.UnfinishedFile)) {
 			undone := corpus.CopyDir(t, dir)
-			check(t, undoOn(t, quickDisk(t), undone))
+			check(t, undoOn(t, faultydisk.Quick(t), undone))
 			assertFiles(t, what+", then undone", before, undone, true)
 			check(t, os.RemoveAll(undone))
 		}
-		if _, err := repairOn(t, quickDisk(t), dir); err != nil {
+		if _, err := repairOn(t, faultydisk.Quick(t), dir); err != nil {
 			t.Fatalf("%s, then run again: %v", what, err)
 		}
 		assertFiles(t, what+", then run again", after, dir, false)
-		check(t, undoOn(t, quickDisk(t), dir))
+		check(t, undoOn(t, faultydisk.Quick(t), dir))
 		assertFiles(t, what+", then run again and undone", before, dir, true)
 	})
 }
@@ -196,11 +161,11 @@ func TestUndoSurvivesAFaultAtEveryOperation(t *testing.T) {
 	dir := wreck(t)
 	before, codes := filesIn(t, dir, true), errorCodes(t, dir)
 	codes[verify.BadSwap] = true // the damaged segment is on its way back
-	_, err := repairOn(t, quickDisk(t), dir)
+	_, err := repairOn(t, faultydisk.Quick(t), dir)
 	check(t, err)
-	atEveryOperation(t, dir, undoOn, func(t testing.TB, what, dir string) {
+	faultydisk.AtEveryOperation(t, dir, undoOn, func(t testing.TB, what, dir string) {
 		assertNoNewErrors(t, what, codes, dir)
-		if err := undoOn(t, quickDisk(t), dir); err != nil {
+		if err := undoOn(t, faultydisk.Quick(t), dir); err != nil {
 			t.Fatalf("%s, then run again: %v", what, err)
 		}
 		assertFiles(t, what+", then run again", before, dir, true)
@@ -215,7 +180,7 @@ func TestRebuildSurvivesAFaultAtEveryOperation(t *testing.T) {
 	for _, path := range indexes {
 		check(t, os.Remove(path))
 	}
-	rebuild := func(t testing.TB, d disk, dir string) error {
+	rebuild := func(t testing.TB, d durable.Disk, dir string) error {
 		result, err := Indexes(t.Context(), resolve(t, dir), IndexOptions{disk: d})
 		if err != nil {
 			return err
@@ -223,15 +188,20 @@ func TestRebuildSurvivesAFaultAtEveryOperation(t *testing.T) {
 		return errors.Join(result.Left.Failures...)
 	}
 	done, codes := corpus.CopyDir(t, original), errorCodes(t, original)
-	check(t, rebuild(t, quickDisk(t), done))
+	check(t, rebuild(t, faultydisk.Quick(t), done))
 	after := filesIn(t, done, false)
 	if !slices.ContainsFunc(slices.Collect(maps.Keys(after)), func(name string) bool { return strings.HasSuffix(name, ".txnindex") }) {
 		t.Fatal("no .txnindex was written")
 	}
 
-	atEveryOperation(t, original, rebuild, func(t testing.TB, what, dir string) {
+	faultydisk.AtEveryOperation(t, original, rebuild, func(t testing.TB, what, dir string) {
 		assertNoNewErrors(t, what, codes, dir)
-		check(t, rebuild(t, quickDisk(t), dir))
+		check(t, rebuild(t, faultydisk.Quick(t), dir))
 		assertFiles(t, what+", then run again", after, dir, false)
 	})
+}
+
+func present(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }

@@ -9,6 +9,7 @@ import (
 	"kafsck/format/batch"
 	"kafsck/format/segment"
 	"kafsck/format/text"
+	"kafsck/rebuild/internal/overlay"
 )
 
 // flip is one bit whose correction makes a batch valid and decodable.
@@ -34,7 +35,7 @@ func (l *logRepair) flip(holes []*hole) error {
 			}
 			if h.flips = append(h.flips, *found); l.accepts(BitFlip) {
 				l.flipStep(h, *found)
-				l.replace(h.in, found.at, 1, literal([]byte{found.mended}))
+				l.replace(h.in, found.at, 1, overlay.Literal([]byte{found.mended}))
 			}
 		}
 	}
@@ -53,7 +54,7 @@ func (l *logRepair) findFlip(h *hole, span segment.Span) (*flip, error) {
 		return nil, nil
 	}
 	b := make(batch.Batch, span.Length)
-	if _, err := io.ReadFull(io.NewSectionReader(fileAt{l.changes, h.in.path}, span.Position, span.Length), b); err != nil {
+	if _, err := io.ReadFull(io.NewSectionReader(overlay.FileAt{FS: l.changes, Path: h.in.path}, span.Position, span.Length), b); err != nil {
 		return nil, err
 	}
 	at, mask, ok := flippedBit(b)

@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"kafsck/format/logdir"
+	"kafsck/rebuild/internal/durable"
+	"kafsck/rebuild/internal/journal"
 	"kafsck/verify"
 )
 
@@ -22,7 +24,7 @@ type IndexOptions struct {
 	// OnRewrite is told of each file once it is in place, or would be.
 	OnRewrite func(Rewrite)
 
-	disk disk
+	disk durable.Disk
 }
 
 // Rewrite is one index file.
@@ -50,32 +52,32 @@ type Result struct {
 // Indexes rewrites the indexes that are missing, unsound or left untrimmed by a
 // crash, byte for byte as Kafka's recovery would. It never changes a .log.
 func Indexes(ctx context.Context, dirs []*logdir.Dir, options IndexOptions) (*Result, error) {
-	r := &indexRun{IndexOptions: options, writer: newWriter(ctx, options.disk), done: map[string]bool{}, touched: map[string]bool{}}
-	homes := homesOf(dirs, !options.DryRun)
+	r := &indexRun{IndexOptions: options, Writer: newWriter(ctx, dirs, options.disk), done: map[string]bool{}, touched: map[string]bool{}}
+	roots := journal.RootsOf(dirs, !options.DryRun)
 	if !options.DryRun {
-		unlock, err := r.lockAll(homes)
+		unlock, err := journal.Lock(r.Writer, roots)
 		if err != nil {
 			return nil, err
 		}
 		defer unlock()
-		if at := slices.IndexFunc(homes, func(h home) bool { return present(h.unfinishedPath()) }); at >= 0 {
-			return nil, fmt.Errorf("%s: a repair or an undo was interrupted here; run that command again first", homes[at].path)
+		if at := slices.IndexFunc(roots, func(h repairRoot) bool { return h.Unfinished(r.Writer) }); at >= 0 {
+			return nil, fmt.Errorf("%s: a repair or an undo was interrupted here; run that command again first", roots[at].Path)
 		}
 	}
 	read := options.Read
 	read.OnIndex = r.take
-	report := verify.Run(dirsOf(homes), read)
+	report := verify.Run(dirsOf(roots), read)
 	r.placeStaged()
 	if !options.DryRun {
-		r.update(report, homes)
+		r.update(report, roots)
 	}
 	report.Failures = append(report.Failures, r.failures...)
-	return &Result{Left: report, OwnersLost: r.ownersLost}, nil
+	return &Result{Left: report, OwnersLost: r.OwnersLost}, nil
 }
 
 type indexRun struct {
 	IndexOptions
-	*writer
+	*durable.Writer
 
 	// The partition whose indexes are coming in.
 	current    *logdir.Partition
@@ -107,9 +109,9 @@ func (r *indexRun) take(built verify.Index) {
 	}}
 	same, err := alreadyOnDisk(fsys, built)
 	if err == nil && !same && !s.Removed && !r.DryRun {
-		var like attributes
-		if like, err = inheritedBy(fsys, path); err == nil {
-			s.temp, err = r.stage(path, like, bytes.NewReader(built.Content))
+		var attrs durable.Attrs
+		if attrs, err = durable.InheritedAttrs(fsys, path); err == nil {
+			s.temp, err = r.Stage(path, attrs, bytes.NewReader(built.Content))
 		}
 	}
 	if !r.fail(err) && !same {
@@ -145,7 +147,7 @@ func (r *indexRun) placeStaged() {
 			}
 		}
 		if len(placed) > 0 && !r.DryRun {
-			r.fail(r.writer.disk.syncFolder(placed[0].Partition.Path))
+			r.fail(r.Disk.SyncFolder(placed[0].Partition.Path))
 		}
 		for _, rewrite := range placed {
 			r.done[rewrite.Path], r.touched[rewrite.Partition.Path] = true, true
@@ -162,12 +164,12 @@ func (r *indexRun) placeOne(s stagedIndex, abandon bool) bool {
 	case r.DryRun:
 		return true
 	case abandon:
-		r.fail(r.delete(s.temp))
+		r.fail(r.Delete(s.temp))
 		return false
 	case s.Removed:
-		return !r.fail(r.writer.disk.remove(s.Path))
+		return !r.fail(r.Disk.Remove(s.Path))
 	}
-	return !r.fail(r.place(s.temp, s.Path))
+	return !r.fail(r.Place(s.temp, s.Path))
 }
 
 func (r *indexRun) fail(err error) bool {
@@ -179,16 +181,16 @@ func (r *indexRun) fail(err error) bool {
 
 // update takes the rebuilt files out of the report. Where damage is left beside
 // them, the partition is read again, since its forecast rests on its indexes.
-func (r *indexRun) update(report *verify.Report, homes []home) {
+func (r *indexRun) update(report *verify.Report, roots []repairRoot) {
 	report.Findings = slices.DeleteFunc(report.Findings, func(f *verify.Finding) bool { return r.done[f.Path] && f.Code != verify.NotWritable })
 	stale := map[string]bool{}
 	for _, f := range report.Findings {
-		if f.Partition != nil && r.touched[f.Partition.Path] && (f.Severity != verify.Note || r.ownersLost > 0) {
+		if f.Partition != nil && r.touched[f.Partition.Path] && (f.Severity != verify.Note || r.OwnersLost > 0) {
 			stale[f.Partition.Path] = true
 		}
 	}
-	for _, h := range homes {
-		refresh(report, h.dir, h.dir.FS, r.Read, stale, false)
+	for _, h := range roots {
+		refresh(report, h.Dir, h.Dir.FS, r.Read, stale, false)
 	}
 }
 

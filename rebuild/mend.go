@@ -10,6 +10,7 @@ import (
 	"kafsck/format/logdir"
 	"kafsck/format/segment"
 	"kafsck/format/text"
+	"kafsck/rebuild/internal/overlay"
 	"kafsck/verify"
 )
 
@@ -38,7 +39,7 @@ func (l *logRepair) mend(holes []*hole) error {
 
 func (l *logRepair) mendHeader(s *survey, span segment.Span) {
 	l.step(mendHeader, s.path, "in the batch at byte %d, set %s", span.Position, corrections(span.Batch, span.Mended))
-	l.replace(s, span.Position, int64(len(span.Mended)), literal(span.Mended))
+	l.replace(s, span.Position, int64(len(span.Mended)), overlay.Literal(span.Mended))
 }
 
 // corrections words what differs. The stored header is nil where its length makes it unusable.
@@ -66,12 +67,12 @@ func (p *partitionPlan) mendLoneEpochs() error {
 			continue
 		}
 		header := make(batch.Batch, batch.HeaderSize)
-		if _, err := io.ReadFull(io.NewSectionReader(fileAt{p.changes, f.Path}, f.Bytes.Position, batch.HeaderSize), header); err != nil {
+		if _, err := io.ReadFull(io.NewSectionReader(overlay.FileAt{FS: p.changes, Path: f.Path}, f.Bytes.Position, batch.HeaderSize), header); err != nil {
 			return err
 		}
 		header.SetLeaderEpoch(f.Bytes.RightEpoch)
 		p.step(mendHeader, f.Path, "in the batch at byte %d, set the leader epoch to %d, which its neighbours and %s give", f.Bytes.Position, f.Bytes.RightEpoch, logdir.EpochsFile)
-		if err := p.changes.edit(f.Path, []edit{{f.Bytes.Position, batch.HeaderSize, literal(header)}}); err != nil {
+		if err := p.changes.Edit(f.Path, []overlay.Edit{{At: f.Bytes.Position, Length: batch.HeaderSize, With: overlay.Literal(header)}}); err != nil {
 			return err
 		}
 	}
@@ -110,7 +111,7 @@ func (l *logRepair) dropOverlaps() error {
 		}
 		l.step(dropDuplicate, f.Path, "drop its batches from offset %d on, which the later segments hold too", s.NextBase).DiskBytes += size - from
 		l.resized[s.Base] = true
-		if err := l.changes.edit(f.Path, []edit{{from, size - from, nil}}); err != nil {
+		if err := l.changes.Edit(f.Path, []overlay.Edit{{At: from, Length: size - from, With: nil}}); err != nil {
 			return err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"kafsck/format/logdir"
 	"kafsck/format/state"
 	"kafsck/format/text"
+	"kafsck/rebuild/internal/overlay"
 	"kafsck/verify"
 )
 
@@ -24,18 +25,18 @@ type checkpointPlan struct {
 
 // planCheckpoints comes after the logs, since a recovery point vouches for them.
 func (p *planner) planCheckpoints() (err error) {
-	if p.home.dir.Bare {
+	if p.root.Dir.Bare {
 		return nil
 	}
 	for _, name := range []string{logdir.LogStartFile, logdir.CleanerFile, logdir.HighWatermarkFile, logdir.RecoveryPointFile} {
-		c := &checkpointPlan{planner: p, name: name, path: p.home.dir.File(name)}
+		c := &checkpointPlan{planner: p, name: name, path: p.root.Dir.File(name)}
 		err = errors.Join(err, c.plan())
 	}
 	return err
 }
 
 func (c *checkpointPlan) plan() error {
-	stored, err := c.home.dir.Checkpoint(c.name)
+	stored, err := c.root.Dir.Checkpoint(c.name)
 	_, rejected := errors.AsType[*state.Error](err)
 	c.stored, c.broken = stored, slices.ContainsFunc(c.own, c.concerns)
 	switch {
@@ -59,7 +60,7 @@ func (c *checkpointPlan) plan() error {
 	if !c.changed {
 		return nil
 	}
-	return c.changes.write(c.path, literal(state.FormatOffsets(c.stored.Entries)))
+	return c.changes.Write(c.path, overlay.Literal(state.FormatOffsets(c.stored.Entries)))
 }
 
 func (c *checkpointPlan) concerns(f *verify.Finding) bool {
@@ -156,7 +157,7 @@ func (c *checkpointPlan) planLine(p *partitionPlan, f *verify.Finding) error {
 // start hides records, so that takes the sign that the checkpoint was lost.
 func (c *checkpointPlan) planLostStart(p *partitionPlan) error {
 	start := p.log.StartOffset
-	if info, err := c.home.dir.FS.Stat(c.path); err != nil || info.Size() == 0 {
+	if info, err := c.root.Dir.FS.Stat(c.path); err != nil || info.Size() == 0 {
 		c.add(nil, "restore the start of %s, %d, from its %s", p.partition.Name, start, logdir.EpochsFile)
 		c.lineOf(p.partition).Offset = start
 		return nil

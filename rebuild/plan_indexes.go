@@ -8,6 +8,7 @@ import (
 
 	"kafsck/format/index"
 	"kafsck/format/logdir"
+	"kafsck/rebuild/internal/overlay"
 	"kafsck/verify"
 )
 
@@ -28,13 +29,13 @@ func (p *partitionPlan) planIndexes() (err error) {
 		}
 		plan := func() error {
 			p.step(removeFile, path, "delete it: nothing in the segment was aborted")
-			return p.changes.remove(path)
+			return p.changes.Remove(path)
 		}
 		if size := int64(len(built.Content)); !standsForNoFile(built) {
 			content := p.indexes.hold(built)
 			plan = func() error {
 				p.step(rebuildIndex, path, "write it anew from the log").DiskBytes += 2 * size
-				return p.changes.write(path, content)
+				return p.changes.Write(path, content)
 			}
 		}
 		if built.Name.Kind == logdir.OffsetIndex {
@@ -62,12 +63,12 @@ type indexStore struct {
 	built  []byte
 }
 
-func (s *indexStore) hold(built verify.Index) content {
+func (s *indexStore) hold(built verify.Index) overlay.Content {
 	const most = 24 << 20
 	if s.held += len(built.Content); s.held <= most || built.Name.Kind == logdir.TxnIndex {
-		return literal(built.Content)
+		return overlay.Literal(built.Content)
 	}
-	return content{{&lazyIndex{s, built.Partition, built.Name, built.Interval}, 0, int64(len(built.Content))}}
+	return overlay.Range(&lazyIndex{s, built.Partition, built.Name, built.Interval}, 0, int64(len(built.Content)))
 }
 
 type lazyIndex struct {

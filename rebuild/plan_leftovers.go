@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"kafsck/format/logdir"
+	"kafsck/rebuild/internal/overlay"
 	"kafsck/verify"
 )
 
@@ -45,7 +46,7 @@ func (p *partitionPlan) planLeftovers() (settled bool, err error) {
 		if !slices.Contains(installed, name) {
 			p.step(settleLeftover, p.partition.File(name), "delete it; the segments stay, and take from it any batch that they have lost")
 		}
-		err = errors.Join(err, p.leftovers.remove(p.partition.File(name)))
+		err = errors.Join(err, p.leftovers.Remove(p.partition.File(name)))
 	}
 	return true, err
 }
@@ -80,14 +81,14 @@ func (p *partitionPlan) install(name logdir.Name) error {
 	from := p.partition.File(name)
 	name.Leftover = ""
 	p.step(settleLeftover, from, "rename it to %s", name)
-	return p.leftovers.copy(from, p.partition.File(name))
+	return p.leftovers.Copy(from, p.partition.File(name))
 }
 
 // removeOldIndexes removes those that no leftover replaces.
 func (p *partitionPlan) removeOldIndexes(log logdir.Name, installed []logdir.Name) (err error) {
-	for _, kind := range segmentKinds[1:] {
+	for _, kind := range logdir.SegmentKinds()[1:] {
 		if !slices.Contains(installed, logdir.Name{Offset: log.Offset, Kind: kind, Leftover: log.Leftover}) {
-			err = errors.Join(err, p.leftovers.remove(p.partition.File(logdir.Name{Offset: log.Offset, Kind: kind})))
+			err = errors.Join(err, p.leftovers.Remove(p.partition.File(logdir.Name{Offset: log.Offset, Kind: kind})))
 		}
 	}
 	return err
@@ -95,9 +96,9 @@ func (p *partitionPlan) removeOldIndexes(log logdir.Name, installed []logdir.Nam
 
 // removeSegment takes the .log first: indexes without it are harmless, but it
 // without its .index would be recovered, and so truncated.
-func (p *partitionPlan) removeSegment(d *draft, base int64) (err error) {
-	for _, kind := range segmentKinds {
-		err = errors.Join(err, d.remove(p.partition.File(logdir.Name{Offset: base, Kind: kind})))
+func (p *partitionPlan) removeSegment(d *overlay.Overlay, base int64) (err error) {
+	for _, kind := range logdir.SegmentKinds() {
+		err = errors.Join(err, d.Remove(p.partition.File(logdir.Name{Offset: base, Kind: kind})))
 	}
 	return err
 }
@@ -122,7 +123,7 @@ func (p *partitionPlan) planDeleted() error {
 		if info, statErr := p.leftovers.Stat(path); statErr == nil && info.Size() <= room {
 			room -= info.Size()
 			p.step(settleLeftover, path, "delete it, as the broker would")
-			err = errors.Join(err, p.leftovers.remove(path))
+			err = errors.Join(err, p.leftovers.Remove(path))
 		}
 	}
 	return err

@@ -9,6 +9,7 @@ import (
 	"kafsck/format/batch"
 	"kafsck/format/logdir"
 	"kafsck/format/state"
+	"kafsck/rebuild/internal/overlay"
 	"kafsck/verify"
 )
 
@@ -32,7 +33,7 @@ type logRepair struct {
 	donors                       []*donor // nil until they are needed
 	noCopyGiven                  bool     // there are donors, but none has this partition
 
-	edits map[*survey][]edit
+	edits map[*survey][]overlay.Edit
 }
 
 type snapshot struct {
@@ -42,7 +43,7 @@ type snapshot struct {
 
 func (p *partitionPlan) planLog() error {
 	l := &logRepair{partitionPlan: p, segments: p.log.Segments, clean: p.partition.Dir.CleanShutdown(), epochs: p.log.Epochs}
-	l.surveys, l.edits, l.decoder.Limit, p.resized = map[int64]*survey{}, map[*survey][]edit{}, p.Read.MaxBatchBytes, map[int64]bool{}
+	l.surveys, l.edits, l.decoder.Limit, p.resized = map[int64]*survey{}, map[*survey][]overlay.Edit{}, p.Read.MaxBatchBytes, map[int64]bool{}
 	if len(l.segments) == 0 {
 		return nil
 	}
@@ -133,9 +134,9 @@ func (l *logRepair) newestSnapshot() (offset int64) {
 }
 
 // replace notes an edit, which commit makes.
-func (l *logRepair) replace(s *survey, position, length int64, with content) {
-	l.edits[s] = append(l.edits[s], edit{position, length, with})
-	if with.size() != length {
+func (l *logRepair) replace(s *survey, position, length int64, with overlay.Content) {
+	l.edits[s] = append(l.edits[s], overlay.Edit{At: position, Length: length, With: with})
+	if with.Size() != length {
 		l.resized[s.Base] = true
 	}
 }
@@ -147,8 +148,8 @@ func (l *logRepair) commit() (err error) {
 			delete(l.surveys, s.Base)
 		}
 		if edits := l.edits[s]; len(edits) > 0 {
-			slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Compare(a.at, b.at) })
-			err = errors.Join(err, l.changes.edit(s.path, edits))
+			slices.SortStableFunc(edits, func(a, b overlay.Edit) int { return cmp.Compare(a.At, b.At) })
+			err = errors.Join(err, l.changes.Edit(s.path, edits))
 		}
 	}
 	clear(l.edits)

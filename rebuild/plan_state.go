@@ -7,6 +7,7 @@ import (
 
 	"kafsck/format/logdir"
 	"kafsck/format/state"
+	"kafsck/rebuild/internal/overlay"
 	"kafsck/verify"
 )
 
@@ -24,10 +25,10 @@ func (p *partitionPlan) planStateFiles() (err error) {
 		case !isAlarm(f), p.isEvidence(f.Path, true):
 		case f.Code == verify.OrphanIndex:
 			p.step(removeFile, f.Path, "delete it, as the broker would: its .log is gone")
-			err = errors.Join(err, p.changes.remove(f.Path))
+			err = errors.Join(err, p.changes.Remove(f.Path))
 		case f.Code == verify.BadProducerSnapshot:
 			p.step(removeFile, f.Path, "delete it; the broker rebuilds the producers' state from the log")
-			err = errors.Join(err, p.changes.remove(f.Path))
+			err = errors.Join(err, p.changes.Remove(f.Path))
 		case f.Code == verify.BadEpochCheckpoint, f.Code == verify.EpochMismatch:
 			err = errors.Join(err, p.rewrite(p.step(rewriteFile, f.Path, "write it anew from the batches, keeping the lines that agree with them"), state.FormatEpochs(p.log.Epochs)))
 		case f.Code == verify.BadTopicID, f.Code == verify.WrongTopicID:
@@ -44,7 +45,7 @@ func (p *planner) rewrite(s *Step, data []byte) error {
 		return nil
 	}
 	s.DiskBytes += 2 * int64(len(data))
-	return p.changes.write(s.Path, literal(data))
+	return p.changes.Write(s.Path, overlay.Literal(data))
 }
 
 func (p *partitionPlan) planTopicID(f *verify.Finding) error {
@@ -55,7 +56,7 @@ func (p *partitionPlan) planTopicID(f *verify.Finding) error {
 		id, source = metadataTopicID, "Kafka's fixed id for the metadata log"
 	case p.partition.Suffix == logdir.DeleteFolder || p.partition.Suffix == logdir.StrayFolder:
 		p.step(removeFile, f.Path, "delete it; the broker does not serve this folder, but does read the file")
-		return p.changes.remove(f.Path)
+		return p.changes.Remove(f.Path)
 	case stored != "" && slices.Contains(siblings, stored):
 		p.step(leave, f.Path, "other partitions of the topic have the same id, so these look like the files of an earlier topic of that name").
 			note("If they are, move them out of the log directory. If not, write topic_id: %s into each partition.metadata.", id)
@@ -105,5 +106,5 @@ func (p *partitionPlan) planKRaftSnapshot(f *verify.Finding) error {
 	default:
 		return nil
 	}
-	return p.changes.remove(f.Path)
+	return p.changes.Remove(f.Path)
 }

@@ -7,15 +7,16 @@ import (
 	"slices"
 
 	"kafsck/format/logdir"
+	"kafsck/rebuild/internal/overlay"
 	"kafsck/verify"
 )
 
-// planner plans one home. It changes drafts, and verifies those to see what is
+// planner plans one root. It changes drafts, and verifies those to see what is
 // still to be done: leftovers first, then logs, indexes and state files.
 type planner struct {
 	*repair
-	home               home
-	leftovers, changes *draft
+	root               repairRoot
+	leftovers, changes *overlay.Overlay
 	// own is the findings about the directory's own files.
 	own        []*verify.Finding
 	partitions []*partitionPlan
@@ -34,18 +35,18 @@ type partitionPlan struct {
 	unsettled []*hole
 }
 
-func (r *repair) newPlanner(h home) *planner {
-	p := &planner{repair: r, home: h, leftovers: newDraft(h.dir.FS)}
-	p.changes = newDraft(p.leftovers)
+func (r *repair) newPlanner(h repairRoot) *planner {
+	p := &planner{repair: r, root: h, leftovers: overlay.New(h.Dir.FS)}
+	p.changes = overlay.New(p.leftovers)
 	byPartition := map[*logdir.Partition][]*verify.Finding{}
 	for _, f := range r.result.Left.Findings {
-		if f.Dir == h.dir {
+		if f.Dir == h.Dir {
 			byPartition[f.Partition] = append(byPartition[f.Partition], f)
 		}
 	}
 	p.own = byPartition[nil]
 	for _, log := range r.result.Left.Logs {
-		if log.Partition.Dir == h.dir {
+		if log.Partition.Dir == h.Dir {
 			p.partitions = append(p.partitions, &partitionPlan{planner: p, partition: log.Partition, log: log, findings: byPartition[log.Partition]})
 		}
 	}
@@ -58,8 +59,8 @@ func (p *planner) plan() {
 			continue
 		}
 		if err := each.plan(); err != nil {
-			p.leftovers.forget(each.partition.Path)
-			p.changes.forget(each.partition.Path)
+			p.leftovers.Forget(each.partition.Path)
+			p.changes.Forget(each.partition.Path)
 			each.steps, each.findings = nil, nil
 			p.fail(err)
 		}
@@ -162,7 +163,7 @@ func (p *partitionPlan) found(codes ...verify.Code) []*verify.Finding {
 }
 
 func (p *planner) newStep(action Action, path string, needs []Risk, format string, args ...any) *Step {
-	s := &Step{Action: action, Path: path, Dir: p.home.dir, Message: fmt.Sprintf(format, args...), Needs: needs}
+	s := &Step{Action: action, Path: path, Dir: p.root.Dir, Message: fmt.Sprintf(format, args...), Needs: needs}
 	s.Taken = action != leave && p.accepts(needs...)
 	if info, err := p.leftovers.Stat(path); err == nil && action != leave {
 		s.DiskBytes = info.Size()
@@ -192,17 +193,17 @@ func (p *planner) accepts(risks ...Risk) bool {
 
 // refreshLeft verifies what was touched: on disk after a repair, and otherwise in the draft.
 func (p *planner) refreshLeft() {
-	fsys, touched, own := p.home.dir.FS, map[string]bool{}, false
+	fsys, touched, own := p.root.Dir.FS, map[string]bool{}, false
 	if !p.Apply {
 		fsys = p.changes
 	}
-	for _, c := range slices.Concat(p.leftovers.changes, p.changes.changes) {
-		touched[filepath.Dir(c.path)] = true
-		own = own || filepath.Dir(c.path) == p.home.dir.Path
+	for _, c := range slices.Concat(p.leftovers.Changes(), p.changes.Changes()) {
+		touched[filepath.Dir(c.Path)] = true
+		own = own || filepath.Dir(c.Path) == p.root.Dir.Path
 	}
 	for _, each := range p.partitions {
 		// A checkpoint bears on the forecast of every partition with damage.
 		touched[each.partition.Path] = touched[each.partition.Path] || own && slices.ContainsFunc(each.findings, isAlarm)
 	}
-	refresh(p.result.Left, p.home.dir, fsys, p.Read, touched, own)
+	refresh(p.result.Left, p.root.Dir, fsys, p.Read, touched, own)
 }

@@ -8,6 +8,7 @@ import (
 	"kafsck/format/logdir"
 	"kafsck/format/segment"
 	"kafsck/format/text"
+	"kafsck/rebuild/internal/overlay"
 )
 
 // errEnough ends a scan early.
@@ -15,7 +16,7 @@ var errEnough = errors.New("enough")
 
 // run is batches that follow each other in a donor with nothing missing between them.
 type run struct {
-	content     content
+	content     overlay.Content
 	first, last int64
 	// Whether it begins and ends where the hole does.
 	fromStart, toEnd bool
@@ -91,7 +92,7 @@ func (l *logRepair) fetch(d *donor, h *hole) (*fetch, error) {
 		if s.NextBase > 0 && s.NextBase <= from || s.Base > until {
 			continue
 		}
-		source := fileAt{d.partition.Dir.FS, d.partition.File(s.Name(logdir.Log))}
+		source := overlay.FileAt{FS: d.partition.Dir.FS, Path: d.partition.File(s.Name(logdir.Log))}
 		err := scan(d.partition, s, 0, func(span *scanner) error {
 			b := span.Batch
 			switch {
@@ -108,7 +109,7 @@ func (l *logRepair) fetch(d *donor, h *hole) (*fetch, error) {
 					open = &run{first: b.BaseOffset(), fromStart: b.BaseOffset() == h.first || anchored && l.follows(b, h.first-1)}
 					f.runs, anchored = append(f.runs, open), false
 				}
-				open.add(part{source, span.Position, span.Length}, b.LastOffset(), h)
+				open.add(overlay.Part{From: source, At: span.Position, Length: span.Length}, b.LastOffset(), h)
 				f.epochsConfirmed = f.epochsConfirmed && b.LeaderEpoch() == l.epochAt(h, b.BaseOffset())
 			default:
 				if f.compare(b, h.after) && open != nil && l.follows(b, open.last) {
@@ -144,9 +145,9 @@ func (l *logRepair) follows(b batch.Batch, last int64) bool {
 	return b.BaseOffset() == last+1 || b.Wrapper() || l.log.Compacted
 }
 
-func (r *run) add(p part, last int64, h *hole) {
-	if n := len(r.content) - 1; n >= 0 && r.content[n].from == p.from && r.content[n].at+r.content[n].length == p.at {
-		r.content[n].length += p.length
+func (r *run) add(p overlay.Part, last int64, h *hole) {
+	if n := len(r.content) - 1; n >= 0 && r.content[n].From == p.From && r.content[n].At+r.content[n].Length == p.At {
+		r.content[n].Length += p.Length
 	} else {
 		r.content = append(r.content, p)
 	}
@@ -155,19 +156,19 @@ func (r *run) add(p part, last int64, h *hole) {
 
 // fill replaces the hole, or as much of each end of it as the runs cover.
 func (l *logRepair) fill(h *hole, d *donor, runs []*run) bool {
-	var all content
+	var all overlay.Content
 	for _, r := range runs {
 		all = append(all, r.content...)
 	}
 	head, tail := runs[0], runs[len(runs)-1]
-	if h.in.size+all.size() > math.MaxInt32+h.length && h.length > 0 {
+	if h.in.size+all.Size() > math.MaxInt32+h.length && h.length > 0 {
 		return false
 	}
-	said := func(first, last int64, c content) {
-		l.step(refill, h.in.path, "copy %s (%s) from %s to byte %d", text.Offsets(first, last), text.Size(c.size()), d.name, h.position).DiskBytes += h.length + 2*c.size()
+	said := func(first, last int64, c overlay.Content) {
+		l.step(refill, h.in.path, "copy %s (%s) from %s to byte %d", text.Offsets(first, last), text.Size(c.Size()), d.name, h.position).DiskBytes += h.length + 2*c.Size()
 	}
 	// Batches that take just the hole's bytes are what was there, whatever their offsets.
-	if h.length > 0 && all.size() == h.length || head == tail && head.fromStart && head.toEnd {
+	if h.length > 0 && all.Size() == h.length || head == tail && head.fromStart && head.toEnd {
 		if l.wasSegment(h) {
 			return l.restoreSegment(h, d, head)
 		}
@@ -181,12 +182,12 @@ func (l *logRepair) fill(h *hole, d *donor, runs []*run) bool {
 	rest, filled := h.length, false
 	if head.fromStart {
 		said(head.first, head.last, head.content)
-		l.replace(h.in, h.position, min(head.content.size(), rest), head.content)
-		rest, filled = max(rest-head.content.size(), 0), true
+		l.replace(h.in, h.position, min(head.content.Size(), rest), head.content)
+		rest, filled = max(rest-head.content.Size(), 0), true
 	}
 	if tail.toEnd {
 		said(tail.first, tail.last, tail.content)
-		n := min(tail.content.size(), rest)
+		n := min(tail.content.Size(), rest)
 		l.replace(h.in, h.end()-n, n, tail.content)
 		filled = true
 	}

@@ -7,6 +7,8 @@ import (
 
 	"kafsck/format/logdir"
 	"kafsck/format/text"
+	"kafsck/rebuild/internal/durable"
+	"kafsck/rebuild/internal/overlay"
 	"kafsck/verify"
 )
 
@@ -47,11 +49,11 @@ func (l *logRepair) restoreSegment(h *hole, d *donor, r *run) bool {
 	restored := logdir.Segment{Base: h.first}
 	path := l.partition.File(restored.Name(logdir.Log))
 	info, err := l.changes.Stat(h.in.path)
-	if err != nil || r.content.size() > math.MaxInt32 || l.changes.set(change{path: path, content: r.content, like: attributesOf(info)}) != nil {
+	if err != nil || r.content.Size() > math.MaxInt32 || l.changes.Put(path, r.content, durable.AttrsOf(info)) != nil {
 		return false
 	}
-	step := l.step(refill, path, "restore the segment, with %s (%s) from %s", text.Offsets(r.first, r.last), text.Size(r.content.size()), d.name)
-	step.DiskBytes, l.resized[restored.Base] = 2*r.content.size(), true
+	step := l.step(refill, path, "restore the segment, with %s (%s) from %s", text.Offsets(r.first, r.last), text.Size(r.content.Size()), d.name)
+	step.DiskBytes, l.resized[restored.Base] = 2*r.content.Size(), true
 
 	l.segments = append(slices.Clone(l.segments), restored)
 	slices.SortFunc(l.segments, func(a, b logdir.Segment) int { return cmp.Compare(a.Base, b.Base) })
@@ -59,7 +61,7 @@ func (l *logRepair) restoreSegment(h *hole, d *donor, r *run) bool {
 		l.segments[i].NextBase = next.Base
 	}
 	if l.edits[h.in] == nil {
-		l.edits[h.in] = []edit{} // so that it is surveyed again, within its new bounds
+		l.edits[h.in] = []overlay.Edit{} // so that it is surveyed again, within its new bounds
 	}
 	return true
 }

@@ -10,13 +10,14 @@ import (
 	"testing"
 
 	"kafsck/format/logdir"
+	"kafsck/rebuild/internal/faultydisk"
 	"kafsck/testdata/damage"
 	"kafsck/testdata/kafka"
 )
 
 // segmentFiles joins a segment's .log and indexes.
 func segmentFiles(t *testing.T, log string) (all []byte) {
-	for _, kind := range segmentKinds[:3] {
+	for _, kind := range []logdir.Kind{logdir.Log, logdir.OffsetIndex, logdir.TimeIndex} {
 		all = append(all, read(t, log[:len(log)-len(logdir.Log)]+string(kind))...)
 	}
 	return all
@@ -35,9 +36,9 @@ func TestABrokerLoadsAnInterruptedSwapAsWhollyOldOrWhollyNew(t *testing.T) {
 		check(t, os.WriteFile(log, data, 0o644))
 		old = segmentFiles(t, log)
 
-		d := newFaultyDisk(t, faults[2], at)
+		d := faultydisk.New(t, faultydisk.Killed, at)
 		_, err := Repair(t.Context(), resolve(t, p.Path), RepairOptions{Apply: true, Accept: everyRisk, Backup: filepath.Join(t.TempDir(), fmt.Sprint(at)), disk: d})
-		if !d.struck() {
+		if !d.Struck() {
 			check(t, err)
 			repaired = segmentFiles(t, log)
 		}

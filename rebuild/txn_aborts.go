@@ -8,6 +8,7 @@ import (
 
 	"kafsck/format/index"
 	"kafsck/format/logdir"
+	"kafsck/rebuild/internal/overlay"
 	"kafsck/verify"
 )
 
@@ -36,7 +37,7 @@ func (l *logRepair) oldAborts() (oldAborts, error) {
 	}
 	for _, name := range listing.Files {
 		if name.Kind == logdir.TxnIndex && name.Leftover == "" {
-			err = errors.Join(err, aborts.read(fileAt{l.changes, l.partition.File(name)}, name.Offset))
+			err = errors.Join(err, aborts.read(overlay.FileAt{FS: l.changes, Path: l.partition.File(name)}, name.Offset))
 		}
 	}
 	for _, f := range l.found(verify.TxnIndexUnsound) {
@@ -49,8 +50,8 @@ func (l *logRepair) oldAborts() (oldAborts, error) {
 }
 
 // read takes a file's entries up to the first that is damaged, or only a rebuild's guess.
-func (a oldAborts) read(file fileAt, base int64) error {
-	info, err := file.fsys.Stat(file.path)
+func (a oldAborts) read(file overlay.FileAt, base int64) error {
+	info, err := file.FS.Stat(file.Path)
 	if err != nil {
 		return err
 	}

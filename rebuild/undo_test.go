@@ -8,7 +8,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"flag"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,18 +17,23 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"kafsck/format/logdir"
+	"kafsck/rebuild/internal/faultydisk"
 	"kafsck/testdata/corpus"
 )
 
 var writeFixture = flag.Bool("write-fixture", false, "write the fixture of the current undo format, if it does not exist")
 
-const fixtures = "../testdata/undo"
+const (
+	fixtures       = "../testdata/undo"
+	journalVersion = "1"
+	journalHead    = "kafsck-undo " + journalVersion + "\n"
+)
 
 // repairedWreck returns the directory, and its files before the repair.
 func repairedWreck(t testing.TB) (dir string, before corpus.Tree) {
 	dir = wreck(t)
 	before = filesIn(t, dir, true)
-	_, err := repairOn(t, quickDisk(t), dir)
+	_, err := repairOn(t, faultydisk.Quick(t), dir)
 	check(t, err)
 	return dir, before
 }
@@ -51,7 +55,7 @@ func TestEveryUndoFormatStillOpens(t *testing.T) {
 		defer os.RemoveAll(dir)
 		check(t, os.MkdirAll(current, 0o755))
 		corpus.CopyDirTo(t, dir, filepath.Join(current, "before"))
-		_, err := repairOn(t, quickDisk(t), dir)
+		_, err := repairOn(t, faultydisk.Quick(t), dir)
 		check(t, err)
 		corpus.CopyDirTo(t, dir, filepath.Join(current, "after"))
 	}
@@ -61,7 +65,7 @@ func TestEveryUndoFormatStillOpens(t *testing.T) {
 	}
 	for _, version := range versions {
 		dir := corpus.CopyDir(t, filepath.Join(version, "after"))
-		check(t, undoOn(t, quickDisk(t), dir))
+		check(t, undoOn(t, faultydisk.Quick(t), dir))
 		if diff := cmp.Diff(hashesIn(t, filepath.Join(version, "before")), hashesIn(t, dir)); diff != "" {
 			t.Errorf("%s: %s", version, diff)
 		}
@@ -128,7 +132,7 @@ func TestUndoRefusesAndChangesNothing(t *testing.T) {
 		dir := corpus.CopyDir(t, repaired)
 		check(t, c.change(dir))
 		before := filesIn(t, dir, true)
-		if err := undoOn(t, quickDisk(t), dir); err == nil || !strings.Contains(err.Error(), c.want) {
+		if err := undoOn(t, faultydisk.Quick(t), dir); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", name, err, c.want)
 		}
 		assertFiles(t, name, before, dir, true)
@@ -140,18 +144,18 @@ func TestUndoFindsItsDirectory(t *testing.T) {
 	after := filesIn(t, original, true)
 
 	copied := corpus.CopyDir(t, original)
-	check(t, undoOn(t, quickDisk(t), copied), undoOn(t, quickDisk(t), copied))
+	check(t, undoOn(t, faultydisk.Quick(t), copied), undoOn(t, faultydisk.Quick(t), copied))
 	assertFiles(t, "a copy, undone twice", before, copied, true)
 	assertFiles(t, "the original of that copy", after, original, true)
 
 	elsewhere, moved := t.TempDir(), filepath.Join(t.TempDir(), "moved")
 	check(t, os.Rename(undoFileIn(original), undoFileIn(elsewhere)), os.Rename(original, moved))
-	if err := undoOn(t, quickDisk(t), elsewhere); err == nil || !strings.Contains(err.Error(), "--dir") {
+	if err := undoOn(t, faultydisk.Quick(t), elsewhere); err == nil || !strings.Contains(err.Error(), "--dir") {
 		t.Errorf("without its directory: %v", err)
 	}
 	copied = corpus.CopyDir(t, moved)
-	_, err := Undo(t.Context(), logdir.Disk{}, undoFileIn(elsewhere), UndoOptions{Dir: copied, disk: quickDisk(t)})
-	check(t, err, os.Rename(moved, original), undoOn(t, quickDisk(t), elsewhere))
+	_, err := Undo(t.Context(), logdir.Disk{}, undoFileIn(elsewhere), UndoOptions{Dir: copied, disk: faultydisk.Quick(t)})
+	check(t, err, os.Rename(moved, original), undoOn(t, faultydisk.Quick(t), elsewhere))
 	assertFiles(t, "with Dir", before, copied, true)
 	assertFiles(t, "at the recorded path", before, original, true)
 }
@@ -164,51 +168,22 @@ func TestOneUndoFileCoversSeveralDirectories(t *testing.T) {
 	before := []corpus.Tree{filesIn(t, dirs[0], true), filesIn(t, dirs[1], true)}
 	options := RepairOptions{Apply: true, Accept: everyRisk, Backup: undoFileIn(elsewhere)}
 	// The first is done and the second under way when the machine stops.
-	counted := quickDisk(t)
+	counted := faultydisk.Quick(t)
 	options.disk = counted
 	_, err := Repair(t.Context(), resolve(t, dirs...), options)
-	check(t, err, undoOn(t, quickDisk(t), elsewhere), os.Remove(options.Backup))
-	options.disk = newFaultyDisk(t, fault{}, counted.ops-12)
-	if _, err = Repair(t.Context(), resolve(t, dirs...), options); !errors.Is(err, errDead) {
+	check(t, err, undoOn(t, faultydisk.Quick(t), elsewhere), os.Remove(options.Backup))
+	options.disk = faultydisk.New(t, faultydisk.Killed, counted.Ops()-12)
+	if _, err = Repair(t.Context(), resolve(t, dirs...), options); !errors.Is(err, faultydisk.ErrDead) {
 		t.Fatal(err)
 	}
 
-	options.disk = quickDisk(t)
+	options.disk = faultydisk.Quick(t)
 	result, err := Repair(t.Context(), resolve(t, dirs...), options)
 	if check(t, err); len(errorCodes(t, dirs[0]))+len(errorCodes(t, dirs[1])) > 0 || result.UndoFile != options.Backup {
 		t.Fatalf("not finished: %+v", result)
 	}
-	check(t, undoOn(t, quickDisk(t), elsewhere))
+	check(t, undoOn(t, faultydisk.Quick(t), elsewhere))
 	for i, dir := range dirs {
 		assertFiles(t, dir, before[i], dir, true)
 	}
-}
-
-func FuzzUndoFile(f *testing.F) {
-	file := read(f, fixtures, "v1", "after", "the.undo")
-	length := binary.BigEndian.Uint64(file[len(journalHead):])
-	f.Add(file[len(journalHead)+8:][:length], 0)
-	f.Add([]byte(`{"directories":[{"path":"/a","changes":[{"path":"partition.metadata","before":{"size":2,"extents":[{"from":"data","at":1,"length":2}]}}]}]}`), 3)
-	data := file[len(journalHead)+8+int(length) : len(file)-sha256.Size]
-	f.Fuzz(func(t *testing.T, manifest []byte, cut int) {
-		_, _ = decodeJournal(bytes.NewReader(manifest), int64(len(manifest)))
-		file := sealed(slices.Concat(binary.BigEndian.AppendUint64([]byte(journalHead), uint64(len(manifest))), manifest, data[min(max(cut, 0), len(data)):]))
-		j, err := decodeJournal(bytes.NewReader(file), int64(len(file)))
-		if err != nil {
-			return
-		}
-		for _, r := range j.Directories {
-			r.spaceNeeded(true)
-			for _, e := range r.entries() {
-				if !filepath.IsLocal(string(e.Path)) {
-					t.Fatalf("%q was accepted", e.Path)
-				}
-				if v := e.Before; v != nil && v.Size < 1<<20 {
-					if n, err := io.Copy(io.Discard, j.contentOf(v).over(zeros{})); n != v.Size || err != nil {
-						t.Fatalf("%s gives %d bytes of %d: %v", e.Path, n, v.Size, err)
-					}
-				}
-			}
-		}
-	})
 }

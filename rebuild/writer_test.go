@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -19,38 +18,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"kafsck/format/logdir"
+	"kafsck/rebuild/internal/durable"
+	"kafsck/rebuild/internal/faultydisk"
 	"kafsck/testdata/corpus"
 	"kafsck/verify"
 )
-
-func TestEditsAndTheirInverseAgreeWithSlices(t *testing.T) {
-	all := func(c content, old []byte) []byte {
-		data, err := io.ReadAll(c.over(bytes.NewReader(old)))
-		return must(t, data, err)
-	}
-	for seed := range uint64(500) {
-		random := rand.New(rand.NewPCG(seed, 2))
-		text := func(most int) []byte {
-			return []byte(strconv.FormatUint(random.Uint64(), 10) + "abcdefghijklmnopqrstuvwxyz")[:random.IntN(most)]
-		}
-		old := text(40)
-		want, c := old, content{{nil, 0, int64(len(old))}}
-		for range 4 {
-			var edits []edit
-			var next []byte
-			at := 0
-			for range random.IntN(4) {
-				from := at + random.IntN(len(want)-at+1)
-				length, with := random.IntN(min(len(want)-from, 6)+1), text(5)
-				edits, next, at = append(edits, edit{int64(from), int64(length), literal(with)}), slices.Concat(next, want[at:from], with), from+length
-			}
-			want, c = append(next, want[at:]...), c.edited(edits)
-		}
-		if got, back := all(c, old), all(c.inverse(bytes.NewReader(old), int64(len(old))), want); !bytes.Equal(got, want) || !bytes.Equal(back, old) {
-			t.Fatalf("seed %d: %q became %q, want %q, and went back to %q", seed, old, got, want, back)
-		}
-	}
-}
 
 type fullDisk struct {
 	logdir.Disk
@@ -83,14 +55,14 @@ func TestTheUndoFileIsPrivateAndNeverOverwritten(t *testing.T) {
 	dir := wreck(t)
 	check(t, os.WriteFile(undoFileIn(dir), []byte("precious"), 0o644))
 	before := corpus.Fingerprint(t, dir)
-	if _, err := repairOn(t, quickDisk(t), dir); err == nil || !strings.Contains(err.Error(), "never overwritten") {
+	if _, err := repairOn(t, faultydisk.Quick(t), dir); err == nil || !strings.Contains(err.Error(), "never overwritten") {
 		t.Errorf("got %v", err)
 	}
 	before.AssertSame(t, dir)
 
 	var names []string
 	for _, accept := range [][]Risk{nil, everyRisk} {
-		result, err := Repair(t.Context(), resolve(t, dir), RepairOptions{Apply: true, Accept: accept, disk: quickDisk(t)})
+		result, err := Repair(t.Context(), resolve(t, dir), RepairOptions{Apply: true, Accept: accept, disk: faultydisk.Quick(t)})
 		check(t, err)
 		if info, err := os.Stat(result.UndoFile); err != nil || info.Mode() != 0o600 || filepath.Dir(result.UndoFile) != dir || slices.Contains(names, result.UndoFile) {
 			t.Fatalf("%s: %v, %v", result.UndoFile, info, err)
@@ -98,7 +70,7 @@ func TestTheUndoFileIsPrivateAndNeverOverwritten(t *testing.T) {
 		names = append(names, result.UndoFile)
 	}
 	for _, name := range slices.Backward(names) {
-		_, err := Undo(t.Context(), logdir.Disk{}, name, UndoOptions{disk: quickDisk(t)})
+		_, err := Undo(t.Context(), logdir.Disk{}, name, UndoOptions{disk: faultydisk.Quick(t)})
 		check(t, err, os.Remove(name))
 	}
 	before.AssertSame(t, dir)
@@ -114,8 +86,8 @@ func TestARecordLockStopsEveryWriter(t *testing.T) {
 
 	segment := filepath.Join(dir, "orders-0", numbered(420, ".log"))
 	_, rebuilt := Indexes(t.Context(), resolve(t, segment), IndexOptions{All: true})
-	_, repaired := repairOn(t, realDisk{}, dir)
-	for i, err := range []error{rebuilt, repaired, undoOn(t, realDisk{}, dir)} {
+	_, repaired := repairOn(t, durable.RealDisk{}, dir)
+	for i, err := range []error{rebuilt, repaired, undoOn(t, durable.RealDisk{}, dir)} {
 		if !errors.Is(err, ErrLocked) {
 			t.Errorf("writer %d: %v", i, err)
 		}
@@ -153,7 +125,7 @@ func TestRootLeavesEveryFileToItsOwner(t *testing.T) {
 	if mode := filesIn(t, dir, true)[filepath.Join("orders-0", numbered(1250, ".index"))].Mode; mode != 0o660 {
 		t.Errorf("a new index has mode %v, not that of its log", mode)
 	}
-	check(t, undoOn(t, realDisk{}, dir))
+	check(t, undoOn(t, durable.RealDisk{}, dir))
 	assertFiles(t, "undone", before, dir, true)
 }
 
@@ -165,7 +137,7 @@ func TestIndexesThatAPlanCannotHoldAreBuiltAgain(t *testing.T) {
 		t.Fatalf("only %d indexes", len(offered))
 	}
 	for _, built := range offered {
-		if got, err := io.ReadAll(full.hold(built).over(nil)); err != nil || !bytes.Equal(got, built.Content) {
+		if got, err := io.ReadAll(full.hold(built).Over(nil)); err != nil || !bytes.Equal(got, built.Content) {
 			t.Errorf("%s: %x, want %x: %v", built.Partition.File(built.Name), got, built.Content, err)
 		}
 	}

@@ -1,4 +1,4 @@
-package rebuild
+package durable
 
 import (
 	"errors"
@@ -12,9 +12,9 @@ import (
 	"kafsck/format/logdir"
 )
 
-// lock takes the broker's own lock, so that none can start meanwhile. A folder
+// Lock takes the broker's own lock, so that none can start meanwhile. A folder
 // that is no broker's gets no lock file, and is locked only against other kafscks.
-func lock(folder string, bare bool) (release func(), err error) {
+func Lock(folder string, bare bool) (release func(), err error) {
 	if bare {
 		return lockFolder(folder)
 	}
@@ -71,11 +71,11 @@ func giveToFolderOwner(file *os.File, folder string, created bool) {
 	if err != nil || err2 != nil {
 		return
 	}
-	if like := attributesOf(info); created || attributesOf(own).UID == 0 && like.UID != 0 && own.Size() == 0 {
-		if file.Chown(like.UID, like.GID) != nil {
-			_ = file.Chown(-1, like.GID) // the best that a plain user can do
+	if attrs := AttrsOf(info); created || AttrsOf(own).UID == 0 && attrs.UID != 0 && own.Size() == 0 {
+		if file.Chown(attrs.UID, attrs.GID) != nil {
+			_ = file.Chown(-1, attrs.GID) // the best that a plain user can do
 		}
-		_ = file.Chmod(like.Mode & 0o664)
+		_ = file.Chmod(attrs.Mode & 0o664)
 	}
 }
 
@@ -91,8 +91,8 @@ func lockFolder(folder string) (release func(), err error) {
 	return func() { _ = file.Close() }, nil
 }
 
-// device tells file systems apart.
-func device(path string) uint64 {
+// Device tells file systems apart.
+func Device(path string) uint64 {
 	var stat unix.Stat_t
 	_ = unix.Stat(path, &stat) // paths that cannot be read count as one, which asks for more space
 	return stat.Dev

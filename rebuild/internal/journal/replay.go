@@ -1,4 +1,4 @@
-package rebuild
+package journal
 
 import (
 	"cmp"
@@ -10,7 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"kafsck/format/logdir"
+	"kafsck/rebuild/internal/durable"
+	"kafsck/rebuild/internal/overlay"
 )
 
 // errMovedOn reports files that are neither as a repair found them nor as it left them.
@@ -19,11 +20,10 @@ var errMovedOn = errors.New("the broker has written since the repair, or this is
 // replay carries one record of a journal out, forwards or backwards. Each file
 // is at one of its versions at any moment, so it can be stopped and run again.
 type replay struct {
-	*writer
+	*durable.Writer
 	*record
 	journal *journal
-	fsys    logdir.FS
-	home    string
+	root    string
 	at      progress
 	// now is each file's SHA-256, or "" where it does not exist.
 	now map[rawPath]string
@@ -41,7 +41,7 @@ func hashOf(v *version) string {
 	return v.SHA256
 }
 
-func (r *replay) pathOf(relative rawPath) string { return filepath.Join(r.home, string(relative)) }
+func (r *replay) pathOf(relative rawPath) string { return filepath.Join(r.root, string(relative)) }
 
 // target is the version that an entry is going to.
 func (r *replay) target(e *entry) *version {
@@ -62,12 +62,12 @@ func (r *replay) assumeUntouched() {
 // inspect hashes the files, and refuses if any is at none of its versions. It
 // changes nothing but to finish or drop a swap of our own.
 func (r *replay) inspect() error {
-	if identity := identityOf(r.fsys, r.home); identity != r.Identity && r.Identity != "" {
-		return fmt.Errorf("%s: the undo file is meant for another directory, that of %s", r.home, r.Identity)
+	if identity := identityOf(r.FS, r.root); identity != r.Identity && r.Identity != "" {
+		return fmt.Errorf("%s: the undo file is meant for another directory, that of %s", r.root, r.Identity)
 	}
 	changed := r.changedPaths()
-	for folder, want := range r.Witnesses {
-		got, err := witness(r.fsys, r.home, folder, changed)
+	for folder, want := range r.LogsDigests {
+		got, err := logsDigest(r.FS, r.root, folder, changed)
 		if errors.Is(err, fs.ErrNotExist) || err == nil && got != want {
 			err = fmt.Errorf("%s: its logs are not as the repair left them: %w", r.pathOf(folder), errMovedOn)
 		}
@@ -85,9 +85,9 @@ func (r *replay) inspect() error {
 	r.now = map[rawPath]string{}
 	for _, e := range r.entries() {
 		path := r.pathOf(e.Path)
-		info, err := r.fsys.Stat(path)
+		info, err := r.FS.Stat(path)
 		if err == nil {
-			r.now[e.Path], err = digest(io.NewSectionReader(fileAt{r.fsys, path}, 0, info.Size()))
+			r.now[e.Path], err = digest(io.NewSectionReader(overlay.FileAt{FS: r.FS, Path: path}, 0, info.Size()))
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -112,14 +112,14 @@ func (r *replay) run(undoing bool) error {
 			continue
 		}
 		r.at.Stage, r.at.Undoing = s, undoing
-		if err := r.saveProgress(r.home, r.at); err != nil {
+		if err := saveProgress(r.Writer, r.root, r.at); err != nil {
 			return err
 		}
 		if err := r.runStage(entries); err != nil {
 			return errors.Join(err, r.settleSwaps())
 		}
 	}
-	return r.clearProgress(r.home)
+	return clearProgress(r.Writer, r.root)
 }
 
 func (r *replay) runStage(entries []*entry) error {
@@ -135,11 +135,11 @@ func (r *replay) runStage(entries []*entry) error {
 		case group != nil:
 			err = r.swap(group)
 		case r.target(e) == nil:
-			err = r.done(e, r.delete(r.pathOf(e.Path)))
+			err = r.done(e, r.Delete(r.pathOf(e.Path)))
 		default:
 			err = r.done(e, r.put(e, r.pathOf(e.Path)))
 		}
-		if err = cmp.Or(err, r.ctx.Err()); err != nil {
+		if err = cmp.Or(err, r.Ctx.Err()); err != nil {
 			return err
 		}
 	}
@@ -159,9 +159,9 @@ func (r *replay) done(e *entry, err error) error {
 func (r *replay) put(e *entry, name string) error {
 	want, path := r.target(e), r.pathOf(e.Path)
 	if path == r.staged.path && r.at.Stage == changing {
-		return cmp.Or(r.place(r.staged.temp, name), r.disk.syncFolder(filepath.Dir(name)))
+		return cmp.Or(r.Place(r.staged.temp, name), r.Disk.SyncFolder(filepath.Dir(name)))
 	}
-	var bytes io.Reader = r.journal.contentOf(want).over(fileAt{r.fsys, path})
+	var bytes io.Reader = r.journal.contentOf(want).Over(overlay.FileAt{FS: r.FS, Path: path})
 	if !r.fresh {
 		sum := sha256.New()
 		bytes = io.MultiReader(io.TeeReader(bytes, sum), readerFunc(func([]byte) (int, error) {
@@ -171,5 +171,5 @@ func (r *replay) put(e *entry, name string) error {
 			return 0, io.EOF
 		}))
 	}
-	return r.replace(name, want.attributes, bytes)
+	return r.Replace(name, want.Attrs, bytes)
 }

@@ -1,4 +1,4 @@
-package rebuild
+package journal
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 
 	"kafsck/format/logdir"
 	"kafsck/format/text"
+	"kafsck/rebuild/internal/durable"
 )
 
 // blockSize is what a file's size is rounded up to, on most file systems.
@@ -53,7 +54,7 @@ type demand struct {
 func checkSpace(fsys logdir.FS, demands []demand) error {
 	for _, d := range demands {
 		var needed int64
-		for _, other := range slices.DeleteFunc(slices.Clone(demands), func(other demand) bool { return device(other.folder) != device(d.folder) }) {
+		for _, other := range slices.DeleteFunc(slices.Clone(demands), func(other demand) bool { return durable.Device(other.folder) != durable.Device(d.folder) }) {
 			needed += other.bytes
 		}
 		if free, known := fsys.Free(d.folder); known && free < needed {

@@ -1,4 +1,4 @@
-package rebuild
+package journal
 
 import (
 	"io"
@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"kafsck/format/logdir"
+	"kafsck/rebuild/internal/durable"
+	"kafsck/rebuild/internal/overlay"
 )
 
 // A new .log must never stand beside its old indexes, so a segment whose files
@@ -16,7 +18,6 @@ import (
 //  2. Rename them to .swap. While one .cleaned is left, a start deletes them all.
 //  3. Rename them into place, the .log first. While the .log.swap is there, a
 //     start deletes the segment's other files, and so would delete new indexes.
-var segmentKinds = []logdir.Kind{logdir.Log, logdir.OffsetIndex, logdir.TimeIndex, logdir.TxnIndex}
 
 // swapGroup is a segment's files, the .log first. An entry is nil for one that does not change.
 type swapGroup []swapFile
@@ -42,7 +43,7 @@ func (r *replay) swapsOf(entries []*entry) map[*entry]swapGroup {
 			continue
 		}
 		var group swapGroup
-		for _, name.Kind = range segmentKinds {
+		for _, name.Kind = range logdir.SegmentKinds() {
 			relative := rawPath(folder + name.String())
 			group = append(group, swapFile{r.pathOf(relative), byPath[relative]})
 		}
@@ -62,7 +63,7 @@ func (r *replay) swap(group swapGroup) error {
 		case e != nil && r.target(e) == nil:
 		case e != nil && r.pending(e):
 			err = r.put(e, file.path+logdir.Cleaned)
-		case present(file.path):
+		case r.Exists(file.path):
 			err = r.duplicate(file.path, file.path+logdir.Cleaned)
 		}
 		if err != nil {
@@ -82,23 +83,23 @@ func (r *replay) swap(group swapGroup) error {
 }
 
 func (r *replay) duplicate(from, to string) error {
-	info, err := r.fsys.Stat(from)
+	info, err := r.FS.Stat(from)
 	if err != nil {
 		return err
 	}
-	return r.replace(to, attributesOf(info), io.NewSectionReader(fileAt{r.fsys, from}, 0, info.Size()))
+	return r.Replace(to, durable.AttrsOf(info), io.NewSectionReader(overlay.FileAt{FS: r.FS, Path: from}, 0, info.Size()))
 }
 
 // renameAll syncs after each rename, since a disk may otherwise keep them in any order.
 func (r *replay) renameAll(group swapGroup, from, to string) error {
 	for _, file := range group {
-		if !present(file.path + from) {
+		if !r.Exists(file.path + from) {
 			continue
 		}
-		if err := r.disk.rename(file.path+from, file.path+to); err != nil {
+		if err := r.Disk.Rename(file.path+from, file.path+to); err != nil {
 			return err
 		}
-		if err := r.disk.syncFolder(filepath.Dir(file.path)); err != nil {
+		if err := r.Disk.SyncFolder(filepath.Dir(file.path)); err != nil {
 			return err
 		}
 	}
@@ -108,7 +109,7 @@ func (r *replay) renameAll(group swapGroup, from, to string) error {
 func (r *replay) finishSwap(group swapGroup) error {
 	for _, file := range group {
 		if file.entry != nil && r.target(file.entry) == nil {
-			if err := r.delete(file.path); err != nil {
+			if err := r.Delete(file.path); err != nil {
 				return err
 			}
 		}
@@ -120,7 +121,7 @@ func (r *replay) finishSwap(group swapGroup) error {
 func (r *replay) settleSwaps() error {
 	for e, group := range r.swapsOf(r.Changes) {
 		has := func(suffix string) bool {
-			return slices.ContainsFunc(group, func(f swapFile) bool { return present(f.path + suffix) })
+			return slices.ContainsFunc(group, func(f swapFile) bool { return r.Exists(f.path + suffix) })
 		}
 		var err error
 		switch {
@@ -141,7 +142,7 @@ func (r *replay) settleSwaps() error {
 func (r *replay) dropSwap(group swapGroup) error {
 	for _, suffix := range []string{logdir.Swap, logdir.Cleaned} {
 		for _, file := range group {
-			if err := r.delete(file.path + suffix); err != nil {
+			if err := r.Delete(file.path + suffix); err != nil {
 				return err
 			}
 		}

@@ -1,4 +1,4 @@
-package rebuild
+package journal
 
 import (
 	"bytes"
@@ -9,9 +9,10 @@ import (
 	"path/filepath"
 
 	"kafsck/format/logdir"
+	"kafsck/rebuild/internal/durable"
 )
 
-// stage is how far a repair has come in one home.
+// stage is how far a repair has come in one root.
 type stage int
 
 const (
@@ -23,18 +24,18 @@ const (
 // progress is the content of logdir.UnfinishedFile. It leads the next run to the
 // undo file, and is written before that exists.
 type progress struct {
-	// UndoFile is relative if it lies in the home itself.
+	// UndoFile is relative if it lies in the root itself.
 	UndoFile rawPath `json:"undoFile"`
-	// Directory is the home's number in the undo file.
+	// Directory is the root's number in the undo file.
 	Directory int   `json:"directory"`
 	Stage     stage `json:"stage"`
 	Undoing   bool  `json:"undoing"`
 }
 
 // readProgress returns nil where nothing is unfinished.
-func readProgress(folder string) (*progress, error) {
+func readProgress(fsys logdir.FS, folder string) (*progress, error) {
 	path := filepath.Join(folder, logdir.UnfinishedFile)
-	data, err := logdir.ReadFile(logdir.Disk{}, path)
+	data, err := logdir.ReadFile(fsys, path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -50,26 +51,26 @@ func readProgress(folder string) (*progress, error) {
 	return &p, err
 }
 
-func (w *writer) saveProgress(folder string, p progress) error {
+func saveProgress(w *durable.Writer, folder string, p progress) error {
 	undoFile, err := filepath.Abs(string(p.UndoFile))
 	if err != nil {
 		return err
 	}
-	if sameFile(filepath.Dir(undoFile), folder) {
+	if durable.SameFile(w.FS, filepath.Dir(undoFile), folder) {
 		undoFile = filepath.Base(undoFile)
 	}
 	p.UndoFile = rawPath(undoFile)
 	path := filepath.Join(folder, logdir.UnfinishedFile)
-	like, err := inheritedBy(logdir.Disk{}, path)
+	attrs, err := durable.InheritedAttrs(w.FS, path)
 	data, err2 := json.Marshal(p)
 	if err = errors.Join(err, err2); err != nil {
 		return err
 	}
-	lost := w.ownersLost
-	defer func() { w.ownersLost = lost }() // it will not be there for the broker
-	return w.replace(path, like, bytes.NewReader(data))
+	lost := w.OwnersLost
+	defer func() { w.OwnersLost = lost }() // it will not be there for the broker
+	return w.Replace(path, attrs, bytes.NewReader(data))
 }
 
-func (w *writer) clearProgress(folder string) error {
-	return w.delete(filepath.Join(folder, logdir.UnfinishedFile))
+func clearProgress(w *durable.Writer, folder string) error {
+	return w.Delete(filepath.Join(folder, logdir.UnfinishedFile))
 }

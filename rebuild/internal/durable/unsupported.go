@@ -1,6 +1,6 @@
 //go:build !linux
 
-package rebuild
+package durable
 
 import (
 	"fmt"
@@ -8,10 +8,10 @@ import (
 	"runtime"
 )
 
-func lock(string, bool) (release func(), err error) {
+func Lock(string, bool) (release func(), err error) {
 	return nil, fmt.Errorf("kafsck writes only on Linux: on %s it cannot both hold the broker's lock and make a rename durable. Reading, plans and --dry-run work here", runtime.GOOS)
 }
 
 func writeBehind(*os.File, int64, int64) error { return nil }
 
-func device(string) uint64 { return 0 }
+func Device(string) uint64 { return 0 }

@@ -1,4 +1,4 @@
-package rebuild
+package journal
 
 import (
 	"bytes"
@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"kafsck/format/logdir"
+	"kafsck/rebuild/internal/durable"
+	"kafsck/rebuild/internal/overlay"
 )
 
 // The undo file, which docs/undo-format.md specifies. It describes each change in
@@ -36,10 +38,10 @@ type journal struct {
 	Created     time.Time `json:"created"`
 	Directories []*record `json:"directories"`
 
-	data content
+	data overlay.Content
 }
 
-// record is the changes to one home.
+// record is the changes to one root.
 type record struct {
 	Path rawPath `json:"path"`
 	Bare bool    `json:"bare,omitempty"`
@@ -47,8 +49,8 @@ type record struct {
 	// likely to move together.
 	Beside   rawPath `json:"beside,omitempty"`
 	Identity string  `json:"identity,omitempty"`
-	// Witnesses tell whether a broker has written since. They go by folder.
-	Witnesses map[rawPath]string `json:"witnesses"`
+	// LogsDigests tell whether a broker has written since. They go by folder.
+	LogsDigests map[rawPath]string `json:"witnesses"`
 	// Leftovers are settled first, since Changes need their names for the swap protocol.
 	Leftovers []*entry `json:"leftovers"`
 	Changes   []*entry `json:"changes"`
@@ -65,7 +67,7 @@ type entry struct {
 type version struct {
 	SHA256 string `json:"sha256"`
 	Size   int64  `json:"size"`
-	attributes
+	durable.Attrs
 	Extents []extent `json:"extents"`
 }
 
@@ -98,10 +100,10 @@ func (p *rawPath) UnmarshalText(text []byte) error {
 func (r *record) entries() []*entry { return slices.Concat(r.Leftovers, r.Changes) }
 
 // contentOf reads a version's own bytes from the journal's data.
-func (j *journal) contentOf(v *version) content {
-	c, data := make(content, len(v.Extents)), j.data.over(nil)
+func (j *journal) contentOf(v *version) overlay.Content {
+	c, data := make(overlay.Content, len(v.Extents)), j.data.Over(nil)
 	for i, e := range v.Extents {
-		c[i] = part{map[string]io.ReaderAt{fromData: data, fromZeros: zeros{}}[e.From], e.At, e.Length}
+		c[i] = overlay.Part{From: map[string]io.ReaderAt{fromData: data, fromZeros: overlay.Zeros{}}[e.From], At: e.At, Length: e.Length}
 	}
 	return c
 }
@@ -111,9 +113,9 @@ func (j *journal) encode() (io.Reader, int64, error) {
 	manifest, err := json.Marshal(j)
 	head := append(binary.BigEndian.AppendUint64([]byte(journalHead), uint64(len(manifest))), manifest...)
 	sum := sha256.New()
-	body := io.TeeReader(io.MultiReader(bytes.NewReader(head), j.data.over(nil)), sum)
+	body := io.TeeReader(io.MultiReader(bytes.NewReader(head), j.data.Over(nil)), sum)
 	trailer := readerFunc(func(into []byte) (int, error) { return copy(into, sum.Sum(nil)), io.EOF })
-	return io.MultiReader(body, trailer), int64(len(head)) + j.data.size() + sha256.Size, err
+	return io.MultiReader(body, trailer), int64(len(head)) + j.data.Size() + sha256.Size, err
 }
 
 type readerFunc func([]byte) (int, error)
@@ -126,7 +128,7 @@ func readJournal(fsys logdir.FS, path string) (*journal, error) {
 	if err != nil {
 		return nil, err
 	}
-	j, err := decodeJournal(fileAt{fsys, path}, info.Size())
+	j, err := decodeJournal(overlay.FileAt{FS: fsys, Path: path}, info.Size())
 	if err != nil && !strings.Contains(err.Error(), path) {
 		err = fmt.Errorf("%s: %w", path, err)
 	}
@@ -160,7 +162,7 @@ func decodeJournal(file io.ReaderAt, size int64) (*journal, error) {
 	}
 
 	dataAt := int64(len(head)) + int64(length)
-	j := &journal{data: content{{file, dataAt, end - dataAt}}}
+	j := &journal{data: overlay.Range(file, dataAt, end-dataAt)}
 	if err = json.NewDecoder(io.NewSectionReader(file, int64(len(head)), int64(length))).Decode(j); err == nil {
 		err = j.validate()
 	}
@@ -175,7 +177,7 @@ func (j *journal) validate() error {
 		if r == nil || !filepath.IsAbs(string(r.Path)) || r.Beside != "" && r.Beside != "." && !isOneName(r.Beside) {
 			return errors.New("it does not name its directory")
 		}
-		for folder := range r.Witnesses {
+		for folder := range r.LogsDigests {
 			if folder != "." && !isOneName(folder) {
 				return fmt.Errorf("it names %q, which is outside its directory", folder)
 			}
@@ -196,17 +198,13 @@ func isOneName(path rawPath) bool {
 	return filepath.IsLocal(string(path)) && filepath.Base(string(path)) == string(path) && path != "."
 }
 
-var stateFiles = []string{
-	logdir.RecoveryPointFile, logdir.LogStartFile, logdir.HighWatermarkFile, logdir.CleanerFile, logdir.EpochsFile, logdir.TopicIDFile,
-}
-
 // validatePath admits only Kafka's own files, in the directory or in a folder of it.
 func (e *entry) validatePath() error {
 	folder, name := filepath.Split(string(e.Path))
 	if folder != "" && !isOneName(rawPath(folder[:len(folder)-1])) {
 		return fmt.Errorf("it names %q, which is outside its directory", e.Path)
 	}
-	if _, numbered := logdir.ParseName(name); !numbered && !slices.Contains(stateFiles, name) {
+	if !logdir.IsKafkaFile(name) {
 		return fmt.Errorf("it names %q, which no repair changes", e.Path)
 	}
 	return nil
@@ -217,7 +215,7 @@ func (j *journal) validateVersion(v, other *version) error {
 		return nil
 	}
 	const maxFile = 1 << 40
-	limits := map[string]int64{fromData: j.data.size(), fromZeros: maxFile}
+	limits := map[string]int64{fromData: j.data.Size(), fromZeros: maxFile}
 	if other != nil {
 		limits[fromKept] = other.Size
 	}

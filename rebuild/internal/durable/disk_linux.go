@@ -1,4 +1,4 @@
-package rebuild
+package durable
 
 import (
 	"errors"
