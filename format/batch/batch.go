@@ -105,6 +105,18 @@ func (b Batch) Count() int32 {
 	return b.int32At(countAt)
 }
 
+// DataRecords counts the records that consumers see, without decoding. A Wrapper
+// is taken to fill the offsets after the previous batch's last.
+func (b Batch) DataRecords(previous int64) int64 {
+	switch {
+	case b.Wrapper():
+		return b.LastOffset() - previous
+	case b.Control():
+		return 0
+	}
+	return int64(b.Count())
+}
+
 // LeaderEpoch is the partition leader epoch, or -1.
 func (b Batch) LeaderEpoch() int32 { return b.int32At(epochAt) }
 

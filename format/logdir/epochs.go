@@ -2,81 +2,88 @@ package logdir
 
 import (
 	"path/filepath"
-	"slices"
+	"sort"
+	"sync"
 
-	"kafsck/format/batch"
 	"kafsck/format/segment"
 	"kafsck/format/state"
 )
 
-// EpochCheck finds the damaged leader epochs that a scanner cannot see: in a
-// segment's first or last batch, or where the wrong value happens to be in order.
-type EpochCheck struct {
-	partition *Partition
-	log       segment.Segment
-	previous  int32
-	stored    []state.EpochStart
-	loaded    bool
-}
+// Epochs is a leader-epoch-checkpoint as the broker keeps it: both columns increase.
+type Epochs []state.EpochStart
 
-// CheckEpochs starts a check for one scan of a segment. A nil partition has no checkpoint, so nothing is found.
-func (p *Partition) CheckEpochs(log segment.Segment) EpochCheck {
-	return EpochCheck{partition: p, log: log, previous: -1, loaded: p == nil}
-}
-
-// Judge takes each span in turn. It sets the cause to BadEpoch where a good
-// batch alone has its epoch, and leader-epoch-checkpoint gives it a neighbour's.
-func (c *EpochCheck) Judge(span *segment.Span) {
-	if span.Cause == segment.Good && span.Batch.LeaderEpoch() != c.previous {
-		c.judgeChange(span)
-	}
-}
-
-func (c *EpochCheck) judgeChange(span *segment.Span) {
-	epoch, right := span.Batch.LeaderEpoch(), c.storedAt(span.Batch.BaseOffset())
-	if epoch >= 0 && right >= 0 && right != epoch {
-		next := c.epochAfter(span)
-		// A running broker writes the checkpoint after an epoch's first batch.
-		lone := next != epoch && (next >= 0 || !c.partition.Dir.Running())
-		if lone && (right == c.previous || right == next || c.previous < 0 && next < 0) {
-			span.Cause = segment.BadEpoch
-			return
+// NewEpochs drops the entries that a later one supersedes, as the broker does.
+func NewEpochs(entries []state.EpochStart) (kept Epochs) {
+	for _, e := range entries {
+		for len(kept) > 0 && (kept[len(kept)-1].Epoch >= e.Epoch || kept[len(kept)-1].StartOffset >= e.StartOffset) {
+			kept = kept[:len(kept)-1]
 		}
+		kept = append(kept, e)
 	}
-	c.previous = epoch
+	return kept
 }
 
-// storedAt is -1 where the checkpoint does not say. Whether that is sound is for verify to tell.
-func (c *EpochCheck) storedAt(offset int64) int32 {
-	if !c.loaded {
-		data, _ := ReadFile(c.partition.Dir.FS, filepath.Join(c.partition.Path, EpochsFile))
-		if read, err := state.ParseEpochs(data); err == nil {
-			c.stored = read.Entries
-		}
-		c.loaded = true
-	}
-	for _, e := range slices.Backward(c.stored) {
-		if e.StartOffset <= offset {
-			return e.Epoch
-		}
+// At is the epoch of an offset, or -1 below the first entry.
+func (e Epochs) At(offset int64) int32 {
+	if i := sort.Search(len(e), func(i int) bool { return e[i].StartOffset > offset }); i > 0 {
+		return e[i-1].Epoch
 	}
 	return -1
 }
 
-// epochAfter is that of the next header, in the next segment if need be, or -1.
-func (c *EpochCheck) epochAfter(span *segment.Span) int32 {
-	log, at := c.log, span.End()
-	if at == log.Size && log.NextBase != 0 {
-		next, err := c.partition.Open(Segment{Base: log.NextBase})
-		if err != nil {
-			return -1
-		}
-		defer next.Close()
-		log, at = next.Segment, 0
+// Epochs reads leader-epoch-checkpoint. Beside a *state.Error it returns the lines that still read.
+func (p *Partition) Epochs() (Epochs, error) {
+	data, err := ReadFile(p.Dir.FS, filepath.Join(p.Path, EpochsFile))
+	if err != nil {
+		return nil, err
 	}
-	header := make(batch.Batch, batch.HeaderSize)
-	if n, _ := log.Log.ReadAt(header, at); n < len(header) || !header.Plausible() {
+	read, err := state.ParseEpochs(data)
+	return NewEpochs(read.Entries), err
+}
+
+// EpochCheck judges the epochs in a scan of a segment that has no Evidence.
+// The segments that package broker opens need none.
+type EpochCheck struct {
+	log      segment.Segment
+	previous int32
+}
+
+// CheckEpochs starts a check for one scan of a segment. A nil partition has no checkpoint, so nothing is found.
+func (p *Partition) CheckEpochs(log segment.Segment) EpochCheck {
+	if p == nil {
+		return EpochCheck{log: log, previous: -1}
+	}
+	stored := sync.OnceValue(func() Epochs {
+		epochs, _ := p.Epochs() // whether it is sound is for verify to say
+		return epochs
+	})
+	log.Evidence = &segment.Evidence{
+		Running: p.Dir.Running(),
+		EpochAt: func(offset int64) int32 { return stored().At(offset) },
+	}
+	if log.NextBase != 0 {
+		log.Evidence.EpochAfter = func() int32 { return p.FirstEpoch(Segment{Base: log.NextBase}) }
+	}
+	return EpochCheck{log: log, previous: -1}
+}
+
+// Judge takes each span in turn. It sets the cause to BadEpoch where a good
+// batch alone has its epoch, and the checkpoint or its neighbours contradict it.
+func (c *EpochCheck) Judge(span *segment.Span) {
+	if span.Cause != segment.Good || span.Batch.LeaderEpoch() == c.previous {
+		return
+	}
+	if c.log.JudgeEpoch(span, c.previous); span.Cause == segment.Good {
+		c.previous = span.Batch.LeaderEpoch()
+	}
+}
+
+// FirstEpoch is the leader epoch in a segment's first header, or -1 if none can be read.
+func (p *Partition) FirstEpoch(s Segment) int32 {
+	open, err := p.Open(s)
+	if err != nil {
 		return -1
 	}
-	return header.LeaderEpoch()
+	defer open.Close()
+	return open.EpochAt(0)
 }

@@ -8,7 +8,6 @@ import (
 	"math"
 	"slices"
 	"sort"
-	"strings"
 	"sync"
 
 	"kafsck/format/batch"
@@ -98,10 +97,10 @@ func (f *Finder) warn(err error) {
 // Search answers questions about one partition. It keeps files open and
 // remembers what it has read, and is for one goroutine.
 type Search struct {
-	finder    *Finder
-	partition *Partition
-	listing   *Listing
-	segments  []Segment
+	finder      *Finder
+	partition   *Partition
+	openSegment func(Segment, ...Kind) (*OpenSegment, error)
+	segments    []Segment
 	// The segments that are asked about, as bounds in segments.
 	from, to int
 	logStart int64
@@ -124,39 +123,51 @@ type visited struct {
 	maxTime int64
 }
 
-// Open starts a Search of a whole partition.
+// Open starts a Search of the segments in a partition's folder, without regard
+// to leftovers. Package broker searches the log as a broker would load it.
 func (f *Finder) Open(p *Partition) (*Search, error) {
 	logStart, err := f.Checkpointed(p, LogStartFile)
 	if err != nil {
 		return nil, err
 	}
-	// Three files in four are not logs, and sorting them is much of a lookup's time.
-	var snapshot string
-	for _, e := range p.entries {
-		if strings.HasSuffix(e.Name(), string(Snapshot)) {
-			snapshot = max(snapshot, e.Name())
-		}
-	}
-	p.entries = slices.DeleteFunc(p.entries, func(e fs.DirEntry) bool { return !strings.HasSuffix(e.Name(), string(Log)) && e.Name() != snapshot })
 	listing, err := p.List()
 	if err != nil {
 		return nil, err
 	}
-	return &Search{
-		finder: f, partition: p, listing: listing, segments: listing.Segments, to: len(listing.Segments), logStart: max(logStart, 0),
-		decoder: batch.Decoder{Limit: f.MaxBatchBytes}, visited: map[int]*visited{}, logEnd: -1, beyond: math.MaxInt64,
-	}, nil
+	return f.Among(p, listing.Segments, logStart, func(s Segment, indexes ...Kind) (*OpenSegment, error) {
+		var end int64
+		if s.NextBase == 0 && s.Leftover == "" {
+			if end, err = f.Acknowledged(p, listing); err != nil {
+				return nil, err
+			}
+		}
+		open, err := p.OpenSettled(s, indexes...)
+		if err == nil {
+			open.End = end
+			open.Evidence = &segment.Evidence{Running: p.Dir.Running(), LeftOpen: true, Preallocated: func() bool { return true }}
+		}
+		return open, err
+	}), nil
 }
 
-// Narrow limits the questions to the segment that a file belongs to. A leftover
-// is taken by itself, as it is no part of the log. Call it before any question.
-func (s *Search) Narrow(name Name) error {
-	if name.Leftover != "" {
-		s.segments, s.logStart = []Segment{{Base: name.Offset, Leftover: name.Leftover}}, 0
+// Among starts a Search of the given segments, which it opens with the given function.
+func (f *Finder) Among(p *Partition, segments []Segment, logStart int64, open func(Segment, ...Kind) (*OpenSegment, error)) *Search {
+	return &Search{
+		finder: f, partition: p, openSegment: open, segments: segments, to: len(segments), logStart: max(logStart, 0),
+		decoder: batch.Decoder{Limit: f.MaxBatchBytes}, visited: map[int]*visited{}, logEnd: -1, beyond: math.MaxInt64,
 	}
-	i, found := slices.BinarySearchFunc(s.segments, name.Offset, func(s Segment, base int64) int { return cmp.Compare(s.Base, base) })
-	if !found {
-		return fmt.Errorf("%s: there is no %s beside it", s.partition.File(name), Segment{Base: name.Offset}.Name(Log))
+}
+
+// Narrow limits the questions to the segment that a file belongs to. One that
+// is no part of the log, such as a leftover, is taken by itself. Call it before any question.
+func (s *Search) Narrow(name Name) error {
+	named := Segment{Base: name.Offset, Leftover: name.Leftover}
+	i := slices.IndexFunc(s.segments, func(s Segment) bool { return s.Name(Log) == named.Name(Log) })
+	if i < 0 && name.Leftover == "" && !exists(s.partition.Dir.FS, s.partition.File(named.Name(Log))) {
+		return fmt.Errorf("%s: there is no %s beside it", s.partition.File(name), named.Name(Log))
+	}
+	if i < 0 {
+		s.segments, s.logStart, i = []Segment{named}, 0, 0
 	}
 	s.from, s.to = i, i+1
 	return nil
@@ -208,29 +219,17 @@ func (s *Search) visit(i int) (*visited, error) {
 	if v.files != nil {
 		return v, nil
 	}
-	end, err := s.knownEnd(v.Segment)
-	if err != nil {
-		return nil, err
-	}
 	if len(s.open) == maxOpenSegments {
 		s.open[0].files.Close()
 		s.open[0].files, s.open = nil, s.open[1:]
 	}
-	if v.files, err = s.partition.OpenSettled(v.Segment, OffsetIndex, TimeIndex); err != nil {
+	var err error
+	if v.files, err = s.openSegment(v.Segment, OffsetIndex, TimeIndex); err != nil {
 		return nil, err
 	}
 	s.open = append(s.open, v)
 	v.seeker.Segment, v.seeker.Offsets, v.seeker.Times = v.files.Segment, v.files.Offsets, v.files.Times
-	v.seeker.End = end
 	return v, nil
-}
-
-// knownEnd is 0 for all but the active segment.
-func (s *Search) knownEnd(seg Segment) (int64, error) {
-	if seg.NextBase != 0 || seg.Leftover != "" {
-		return 0, nil
-	}
-	return s.finder.Acknowledged(s.partition, s.listing)
 }
 
 // finish closes a cursor, warns of an .index that let it down, and returns its error.

@@ -118,7 +118,7 @@ func (s *Search) scanWritten(i int, offset int64, ends *Ends, visit func(*visite
 		if c.Readable() {
 			return visit(v, c)
 		}
-		ends.Damaged = ends.Damaged || s.loses(v, c, c.LastOffset())
+		ends.Damaged = ends.Damaged || v.loses(c, c.LastOffset())
 		return true, nil
 	})
 	return err

@@ -121,14 +121,16 @@ func (s *Search) scan(v *visited, c *segment.Cursor, visit func() (bool, error))
 	return step, err
 }
 
+// harmless reports a span that is only the unwritten end of a log in use.
+func (v *visited) harmless(c *segment.Cursor, lastGood int64) bool {
+	var span segment.Stretch
+	span.Add(&c.Span)
+	return span.Tail(v.seeker.Segment, c.Cause, lastGood) == segment.HarmlessTail
+}
+
 // loses reports bad bytes that may have been records. A doubled batch was none,
-// and neither were the zeros or the half-written batch that end a log in use.
-func (s *Search) loses(v *visited, c *segment.Cursor, lastGood int64) bool {
-	if c.Readable() || c.Cause == segment.Duplicate {
-		return false
-	}
-	if v.NextBase != 0 || c.End() < v.seeker.Size || lastGood+1 < v.seeker.End {
-		return true
-	}
-	return c.Cause != segment.Zeros && (c.Cause != segment.Torn || !s.partition.Dir.Running())
+// and neither were zeros after the last offset that the log is known to have had.
+func (v *visited) loses(c *segment.Cursor, lastGood int64) bool {
+	padding := c.Cause == segment.Zeros && v.NextBase == 0 && c.End() == v.seeker.Size && lastGood+1 >= v.seeker.End
+	return !c.Readable() && c.Cause != segment.Duplicate && !padding && !v.harmless(c, lastGood)
 }

@@ -91,7 +91,7 @@ func (o *offsetScan) span(v *visited, c *segment.Cursor) (more bool, err error) 
 		return false, err
 	case c.Readable():
 		o.lastGood, o.damage, o.reach, o.end.Position = c.Batch.LastOffset(), nil, 0, c.End()
-	case v.Base <= o.offset && o.loses(v, c, o.lastGood):
+	case v.Base <= o.offset && v.loses(c, o.lastGood):
 		if o.damage == nil {
 			damage := spanLocation(Damaged, v, c)
 			o.damage, damage.LastGoodOffset = &damage, o.lastGood
@@ -169,7 +169,7 @@ func (s *Search) Position(position int64) (Location, error) {
 			return true, nil
 		case c.Readable():
 			l, err = s.batchLocation(v, c)
-		case c.Cause == segment.Duplicate || s.loses(v, c, lastGood):
+		case !v.harmless(c, lastGood):
 			l = spanLocation(Damaged, v, c)
 		}
 		return false, err

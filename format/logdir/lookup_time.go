@@ -96,7 +96,7 @@ func (t *timeScan) mayHide(next int64) bool { return next-1 > max(t.lastGood, t.
 
 func (t *timeScan) span(v *visited, c *segment.Cursor) (more bool, err error) {
 	if !c.Readable() {
-		if t.damage == nil && t.loses(v, c, t.lastGood) {
+		if t.damage == nil && v.loses(c, t.lastGood) {
 			damage := spanLocation(Damaged, v, c)
 			t.damage, damage.LastGoodOffset = &damage, t.lastGood
 		}

@@ -117,7 +117,8 @@ func (s *Scanner) walk(from, to int64) (batches int) {
 // epochBefore is the epoch with which a scan takes p for a continuation, and so
 // does not look far ahead. It is -1 if the next batch puts p's in doubt.
 func (s *Scanner) epochBefore(p piece) int32 {
-	if next, ok := s.pieceAt(p.end()); ok && next.epoch < p.epoch {
+	next, ok := s.pieceAt(p.end())
+	if ok && next.epoch < p.epoch || s.segment.Evidence != nil && (!ok || next.epoch != p.epoch) {
 		return -1
 	}
 	return max(p.epoch, -1)

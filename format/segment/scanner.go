@@ -168,7 +168,20 @@ func (s *Scanner) overshootsEnd(p piece, previous int64) bool {
 }
 
 func (s *Scanner) follow(b batch.Batch) {
-	s.lastOffset, s.lastEpoch, s.adjacent = b.LastOffset(), max(s.lastEpoch, b.LeaderEpoch()), true
+	s.lastOffset, s.adjacent = b.LastOffset(), true
+	if b.LeaderEpoch() > s.lastEpoch {
+		s.beginEpoch()
+	}
+}
+
+// beginEpoch follows the current batch into its epoch, if that is believable.
+func (s *Scanner) beginEpoch() {
+	if s.segment.Evidence != nil {
+		s.segment.judgeEpoch(&s.Span, s.lastEpoch, epochOf(s.header(s.End())))
+	}
+	if s.Cause == Good {
+		s.lastEpoch = s.Batch.LeaderEpoch()
+	}
 }
 
 // take makes a surveyed piece the current span.

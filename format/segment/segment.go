@@ -24,6 +24,8 @@ type Segment struct {
 	// End is where a checkpoint says that the log ends, or 0. It is the only
 	// thing that can expose a raised offset in the log's last batch.
 	End int64
+	// Evidence may be nil. The file is then judged by itself.
+	Evidence *Evidence
 }
 
 // ceiling is the first offset that the segment should not hold.
