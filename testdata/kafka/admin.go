@@ -19,10 +19,15 @@ type Client struct {
 // Client returns the client that finds the cluster through b.
 func (b *Broker) Client() *Client {
 	if b.client == nil {
-		b.client = &Client{tb: b.tb, address: b.Address}
-		b.tb.Cleanup(b.client.disconnect)
+		b.client = newClient(b.tb, b.Address)
 	}
 	return b.client
+}
+
+func newClient(tb testing.TB, address string) *Client {
+	c := &Client{tb: tb, address: address}
+	tb.Cleanup(c.disconnect)
+	return c
 }
 
 func (c *Client) disconnect() { c.do("disconnect", nil, nil) }
@@ -32,6 +37,7 @@ type Topic struct {
 	Name       string
 	Partitions int      // default 1
 	Replicas   []int    // broker ids, the leader first; default broker 1
+	Rotate     bool     // each partition's leader is the next of Replicas
 	Settings   []string // "internal.segment.bytes" allows segments under 1 MiB
 }
 
@@ -43,7 +49,7 @@ func (c *Client) CreateTopic(topics ...Topic) {
 		if t.Replicas == nil {
 			t.Replicas = []int{1}
 		}
-		specs = append(specs, fields{"topic": t.Name, "partitions": max(1, t.Partitions), "replicas": t.Replicas, "config": config(t.Settings)})
+		specs = append(specs, fields{"topic": t.Name, "partitions": max(1, t.Partitions), "replicas": t.Replicas, "rotate": t.Rotate, "config": config(t.Settings)})
 	}
 	c.do("createTopics", fields{"topics": specs}, nil)
 }

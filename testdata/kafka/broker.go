@@ -16,9 +16,15 @@ import (
 
 // Options say how to run a broker.
 type Options struct {
+	// Release defaults to V44.
+	Release Release
 	// Dir is the log directory, used in place. It is formatted if it does not exist.
 	// A copy of another broker's directory will do, unless it has a dynamic quorum. Default: a fresh one.
 	Dir string
+	// MoreDirs are further log directories.
+	MoreDirs []string
+	// RemoteDir, if set, turns tiered storage on and holds the remote tier. It needs V44.
+	RemoteDir string
 	// Home is the folder for the settings, the broker's own log and the default Dir. Default: a fresh one.
 	Home string
 	// Settings are "key=value" lines that override the defaults.
@@ -30,26 +36,30 @@ type Options struct {
 
 // Broker is a Kafka node, running or not. It is killed when the test ends.
 type Broker struct {
-	ID      int    // 1 for the node that is also the controller, then 2, 3 and so on
+	ID      int    // 1, 2, 3 and so on; from 101 for nodes that are only controllers
 	Address string // for clients; it stays the same across restarts
-	Dir     string // the log directory; may be changed between starts
 
-	// Settings are those of Options; they may be changed between starts.
+	// These are those of Options; they may be changed between starts.
+	Dir      string
+	MoreDirs []string
 	Settings []string
 
-	tb         testing.TB
-	home       string
-	user       int
-	classPath  string
-	jvm        []string
-	controller string // address
-	nodes      *int   // how many the cluster has
-	client     *Client
-	process    *exec.Cmd
-	exited     chan struct{}
+	tb                testing.TB
+	quorum            *quorum
+	controllerAddress string // empty unless it is a controller
+	loginAddress      string // empty unless users log in
+	remoteDir         string
+	home              string
+	user              int
+	classPath         string
+	jvm               []string
+	client            *Client
+	process           *exec.Cmd
+	exited            chan struct{}
 }
 
-const patience = 2 * time.Minute
+// Patience is how long to wait for what must come, even on a busy machine.
+const Patience = 4 * time.Minute
 
 var (
 	started = regexp.MustCompile(`Kafka Server started`)
@@ -59,7 +69,7 @@ var (
 // Start starts a node that is both broker and controller, and fails the test if it does not come up.
 func Start(tb testing.TB, options Options) *Broker {
 	tb.Helper()
-	b := newBroker(tb, options, nil, sharedClasses(tb))
+	b := newLoneBroker(tb, options, options.Release.sharedClasses(tb))
 	b.Restart()
 	return b
 }
@@ -67,14 +77,15 @@ func Start(tb testing.TB, options Options) *Broker {
 // TryStart is Start for a directory that a broker may refuse. Log then tells why.
 func TryStart(tb testing.TB, options Options) (b *Broker, ok bool) {
 	tb.Helper()
-	b = newBroker(tb, options, nil, sharedClasses(tb))
+	b = newLoneBroker(tb, options, options.Release.sharedClasses(tb))
 	return b, b.TryRestart()
 }
 
 // Join starts one more broker in b's cluster. Node 1 must be running.
 func (b *Broker) Join(options Options) *Broker {
 	b.tb.Helper()
-	next := newBroker(b.tb, options, b, b.jvm)
+	options.Release = b.quorum.release
+	next := b.quorum.addBroker(b.tb, options, b.jvm)
 	next.Restart()
 	return next
 }
@@ -93,8 +104,13 @@ func (b *Broker) TryRestart() bool {
 	b.Stop()
 	b.configure()
 	b.launch()
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
-		exited, log := b.exitsWithin(50*time.Millisecond), b.Log()
+	return b.awaitStart()
+}
+
+func (b *Broker) awaitStart() bool {
+	b.tb.Helper()
+	for deadline := time.Now().Add(Patience); time.Now().Before(deadline); {
+		exited, log := b.exitsWithin(100*time.Millisecond), b.Log()
 		if exited || dying.MatchString(log) {
 			b.exitsWithin(2 * time.Second) // for the rest of its last words
 			b.Kill()
@@ -104,7 +120,7 @@ func (b *Broker) TryRestart() bool {
 			return true
 		}
 	}
-	b.tb.Fatalf("broker %d neither started nor died in %v:\n%s", b.ID, patience, b.Complaints())
+	b.tb.Fatalf("broker %d neither started nor died in %v:\n%s", b.ID, Patience, b.Complaints())
 	return false
 }
 
@@ -116,6 +132,12 @@ func (b *Broker) Kill() { b.tb.Helper(); b.end(syscall.SIGKILL) }
 
 // Alive reports whether the process runs. Some damage kills a broker only after it has started.
 func (b *Broker) Alive() bool { return b.process != nil && !b.exitsWithin(time.Millisecond) }
+
+// Dirs returns Dir and MoreDirs.
+func (b *Broker) Dirs() []string { return append([]string{b.Dir}, b.MoreDirs...) }
+
+// Properties returns the path of the server.properties of the latest start.
+func (b *Broker) Properties() string { return filepath.Join(b.home, "server.properties") }
 
 // PID returns the process id of the latest start.
 func (b *Broker) PID() int { return b.process.Process.Pid }
@@ -152,7 +174,7 @@ func (b *Broker) launch() {
 	b.tb.Helper()
 	log, err := os.Create(b.logPath())
 	check(b.tb, err)
-	cmd := b.command(slices.Concat(b.jvm, []string{"kafka.Kafka", b.configPath()})...)
+	cmd := b.command(slices.Concat(b.jvm, []string{log4jSettings, "kafka.Kafka", b.Properties()})...)
 	cmd.Stdout, cmd.Stderr = log, log
 	check(b.tb, cmd.Start())
 	exited := make(chan struct{})
@@ -170,8 +192,8 @@ func (b *Broker) end(signal syscall.Signal) {
 		return
 	}
 	_ = b.process.Process.Signal(signal) // fails only if it has just exited
-	if !b.exitsWithin(patience) {
-		b.tb.Fatalf("broker %d still runs %v after %v:\n%s", b.ID, patience, signal, b.Complaints())
+	if !b.exitsWithin(Patience) {
+		b.tb.Fatalf("broker %d still runs %v after %v:\n%s", b.ID, Patience, signal, b.Complaints())
 	}
 }
 

@@ -13,9 +13,9 @@ import (
 )
 
 // cached returns the path of name beside the jars. If it is absent, one process builds it while the others wait.
-func cached(tb testing.TB, name string, build func(path string)) string {
+func (r Release) cached(tb testing.TB, name string, build func(path string)) string {
 	tb.Helper()
-	path := filepath.Join(filepath.Dir(jars(tb)[0]), "..", name)
+	path := filepath.Join(filepath.Dir(r.jars(tb)[0]), "..", name)
 	lock, err := os.Create(path + ".lock")
 	check(tb, err)
 	defer func() { check(tb, lock.Close()) }()
@@ -38,7 +38,7 @@ func compiled(tb testing.TB, sources ...string) string {
 		check(tb, err)
 		content = append(content, text...)
 	}
-	classes := cached(tb, fmt.Sprintf("classes-%.8x", sha256.Sum256(content)), func(path string) {
+	classes := V44.cached(tb, fmt.Sprintf("classes-%.8x", sha256.Sum256(content)), func(path string) {
 		flags := []string{"-J-XX:TieredStopAtLevel=1", "-proc:none", "-nowarn", "-encoding", "UTF-8", "-cp", ClassPath(tb), "-d", path}
 		succeed(tb, exec.Command("javac", append(flags, sources...)...))
 	})
@@ -47,10 +47,10 @@ func compiled(tb testing.TB, sources ...string) string {
 
 // sharedClasses returns the JVM's flags for an archive of the classes that a busy broker loads.
 // A JVM that the archive does not fit ignores it.
-func sharedClasses(tb testing.TB) []string {
+func (r Release) sharedClasses(tb testing.TB) []string {
 	tb.Helper()
-	archive := cached(tb, "broker.jsa", func(path string) {
-		b := newBroker(tb, Options{}, nil, []string{"-XX:ArchiveClassesAtExit=" + path})
+	archive := r.cached(tb, "broker.jsa", func(path string) {
+		b := newLoneBroker(tb, Options{Release: r}, []string{"-XX:ArchiveClassesAtExit=" + path})
 		b.configure()
 		check(tb, os.RemoveAll(path)) // formatting wrote an archive too
 		b.Restart()

@@ -5,18 +5,13 @@ package kafka
 import (
 	"cmp"
 	"fmt"
-	"io/fs"
-	"math/rand/v2"
-	"net"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 )
-
-const clusterID = "c2FtcGxlLWNsdXN0ZXItMQ"
 
 var defaults = []string{
 	"auto.create.topics.enable=false", "log.retention.hours=-1", "group.initial.rebalance.delay.ms=0",
@@ -29,98 +24,97 @@ var defaults = []string{
 	"controller.quorum.election.timeout.ms=200",
 }
 
-func newBroker(tb testing.TB, options Options, peer *Broker, jvm []string) *Broker {
+// loginSettings leave the plain listener open to all, and check the users of the other.
+var loginSettings = []string{
+	"authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer", "super.users=User:ANONYMOUS",
+	"sasl.enabled.mechanisms=SCRAM-SHA-256", "listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT",
+	"listener.name.sasl_plaintext.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;",
+}
+
+var tieredSettings = []string{
+	"remote.log.storage.system.enable=true",
+	"remote.log.storage.manager.class.name=org.apache.kafka.server.log.remote.storage.LocalTieredStorage",
+	"remote.log.metadata.manager.listener.name=PLAINTEXT", "remote.log.manager.task.interval.ms=200",
+	"rlmm.config.remote.log.metadata.topic.replication.factor=1", "rlmm.config.remote.log.metadata.topic.min.isr=1",
+	"rlmm.config.remote.log.metadata.topic.num.partitions=1",
+}
+
+// Kafka 3.9 logs through log4j, which reads this file in the broker's home.
+const (
+	log4jSettings = "-Dlog4j.configuration=file:log4j.properties"
+	log4jText     = `log4j.rootLogger=INFO,out
+log4j.appender.out=org.apache.log4j.ConsoleAppender
+log4j.appender.out.layout=org.apache.log4j.PatternLayout
+log4j.appender.out.layout.ConversionPattern=[%t] %p %c - %m%n
+`
+)
+
+// newNode returns a node that has neither an id nor a role yet.
+func newNode(tb testing.TB, options Options, q *quorum, jvm []string) *Broker {
 	tb.Helper()
 	b := &Broker{
-		Address: freeAddress(tb), Settings: options.Settings,
-		tb: tb, home: options.Home, user: options.User, classPath: ClassPath(tb), jvm: jvm,
+		MoreDirs: options.MoreDirs, Settings: options.Settings, remoteDir: options.RemoteDir,
+		tb: tb, quorum: q, home: options.Home, user: options.User, classPath: q.release.classPath(tb), jvm: jvm,
 	}
-	if peer != nil {
-		b.controller, b.nodes = peer.controller, peer.nodes
-	} else {
-		b.controller, b.nodes = freeAddress(tb), new(int)
-	}
-	*b.nodes++
-	b.ID = *b.nodes
 	if b.home == "" {
 		b.home = OpenTempDir(tb)
 	}
 	check(tb, os.MkdirAll(b.home, 0o755))
 	if b.user != 0 {
 		check(tb, os.Chown(b.home, b.user, b.user))
-		b.classPath = openClassPath(tb)
+		b.classPath = openClassPath(tb, q.release)
+	}
+	if b.remoteDir != "" {
+		b.classPath += ":" + tieredStorageJar(tb)
 	}
 	b.Dir = cmp.Or(options.Dir, filepath.Join(b.home, "data"))
 	tb.Cleanup(b.Kill)
 	return b
 }
 
-func (b *Broker) configPath() string { return filepath.Join(b.home, "server.properties") }
-
-// configure writes the settings, and formats the log directory if there is none.
+// configure writes the settings, and formats the log directories if Dir does not exist.
 func (b *Broker) configure() {
 	b.tb.Helper()
-	if quorum, _ := os.ReadFile(filepath.Join(b.Dir, "__cluster_metadata-0", "quorum-state")); strings.Contains(string(quorum), "votedDirectoryId") {
+	state, _ := os.ReadFile(filepath.Join(b.Dir, "__cluster_metadata-0", "quorum-state"))
+	if !b.quorum.dynamic && strings.Contains(string(state), "votedDirectoryId") {
 		b.tb.Fatalf("%s has a dynamic quorum: a broker would dial the address recorded there", b.Dir)
 	}
-	roles, listeners := "broker", "PLAINTEXT://"+b.Address
-	if b.ID == 1 {
-		roles, listeners = "broker,controller", listeners+",CONTROLLER://"+b.controller
-	}
-	own := []string{
-		fmt.Sprint("node.id=", b.ID), "process.roles=" + roles, "log.dirs=" + b.Dir,
-		"listeners=" + listeners, "advertised.listeners=PLAINTEXT://" + b.Address,
-		"controller.listener.names=CONTROLLER", "controller.quorum.voters=1@" + b.controller,
-	}
-	check(b.tb, os.WriteFile(b.configPath(), []byte(strings.Join(slices.Concat(own, defaults, b.Settings), "\n")), 0o644))
+	check(b.tb, os.WriteFile(b.Properties(), propertiesText(slices.Concat(b.identity(), defaults, b.Settings)), 0o644))
+	check(b.tb, os.WriteFile(filepath.Join(b.home, "log4j.properties"), []byte(log4jText), 0o644))
 	if _, err := os.Stat(b.Dir); err != nil {
-		format := []string{"kafka.tools.StorageTool", "format", "-t", clusterID, "-c", b.configPath()}
-		succeed(b.tb, b.command(slices.Concat(b.jvm, format)...))
+		format := []string{"kafka.tools.StorageTool", "format", "--ignore-formatted", "-t", b.quorum.clusterID, "-c", b.Properties()}
+		succeed(b.tb, b.command(slices.Concat(b.jvm, format, b.quorum.formatFlags(b))...))
 	}
 }
 
-// Ports lie below the kernel's ephemeral range, so that no connection takes one during a restart.
-// A random first one keeps test processes apart.
-const lowestPort, portCount = 21000, 11000
-
-var (
-	firstPort  = rand.Int64N(portCount)
-	portsTried atomic.Int64
-)
-
-func freeAddress(tb testing.TB) string {
-	tb.Helper()
-	for range 100 {
-		address := fmt.Sprint("127.0.0.1:", lowestPort+(firstPort+portsTried.Add(1))%portCount)
-		if listener, err := net.Listen("tcp", address); err == nil {
-			check(tb, listener.Close())
-			return address
+// identity returns the settings that follow from the node's roles and addresses.
+func (b *Broker) identity() []string {
+	settings := []string{
+		fmt.Sprint("node.id=", b.ID), "log.dirs=" + strings.Join(b.Dirs(), ","),
+		"controller.listener.names=CONTROLLER", b.quorum.setting(),
+	}
+	var roles, listeners []string
+	if b.Address != "" {
+		roles, listeners = []string{"broker"}, []string{"PLAINTEXT://" + b.Address}
+		if b.loginAddress != "" {
+			listeners = append(listeners, "SASL_PLAINTEXT://"+b.loginAddress)
 		}
+		settings = append(settings, "advertised.listeners="+strings.Join(listeners, ","))
 	}
-	tb.Fatal("no free port on 127.0.0.1")
-	return ""
+	if b.controllerAddress != "" {
+		roles, listeners = append(roles, "controller"), append(listeners, "CONTROLLER://"+b.controllerAddress)
+	}
+	if b.remoteDir != "" {
+		settings = slices.Concat(settings, tieredSettings, []string{"rsm.config.dir=" + b.remoteDir})
+	}
+	return append(settings, "process.roles="+strings.Join(roles, ","), "listeners="+strings.Join(listeners, ","))
 }
 
-// OpenTempDir is tb.TempDir, but other users can enter it.
-func OpenTempDir(tb testing.TB) string {
-	tb.Helper()
-	dir := tb.TempDir()
-	check(tb, os.Chmod(filepath.Dir(dir), 0o755))
-	return dir
-}
-
-// Chown gives a tree to the user and group with that id.
-func Chown(tb testing.TB, dir string, user int) {
-	tb.Helper()
-	check(tb, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
-		return cmp.Or(err, os.Lchown(path, user, user))
-	}))
-}
-
-// openClassPath copies the jars to where other users can read them.
-func openClassPath(tb testing.TB) string {
-	tb.Helper()
-	dir := OpenTempDir(tb)
-	check(tb, os.CopyFS(dir, os.DirFS(filepath.Dir(jars(tb)[0]))))
-	return filepath.Join(dir, "*")
+// propertiesText keeps the last value of each key.
+func propertiesText(settings []string) (text []byte) {
+	values := config(settings)
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		text = fmt.Appendf(text, "%s=%s\n", key, values[key])
+	}
+	return text
 }

@@ -22,7 +22,7 @@ type fields = map[string]any
 
 func startDriver(tb testing.TB) {
 	tb.Helper()
-	cmd := java(compiled(tb, "Driver.java", "corpus/Client.java"), logLevel("off"), "Driver")
+	cmd := java(compiled(tb, "Driver.java", "ClusterAdmin.java", "corpus/Client.java"), logLevel("off"), "Driver")
 	cmd.Stderr = os.Stderr
 	stdin, err := cmd.StdinPipe()
 	check(tb, err)

@@ -1,6 +1,6 @@
 //go:build kafka
 
-// Package kafka runs real Kafka 4.4.0 for tests: its tools, brokers on 127.0.0.1, and its Java client.
+// Package kafka runs real Kafka for tests: its tools, brokers and clusters on 127.0.0.1, and its Java client.
 // It needs Linux, Java 17 and Maven. Partitions go by their folder's name, such as "orders-0".
 //
 //	broker := kafka.Start(t, kafka.Options{})
@@ -14,13 +14,9 @@ package kafka
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
-	"sync"
 	"syscall"
 	"testing"
 )
@@ -50,10 +46,10 @@ var moduleRoot = func() string {
 	return filepath.Dir(string(goMod))
 }()
 
-// ClassPath returns Kafka's class path. The first call on a machine downloads the jars.
+// ClassPath returns Kafka 4.4's class path. The first call on a machine downloads the jars.
 func ClassPath(tb testing.TB) string {
 	tb.Helper()
-	return strings.Join(jars(tb), ":")
+	return V44.classPath(tb)
 }
 
 // Run runs a class, or a single-file Java program, against Kafka's jars.
@@ -100,27 +96,6 @@ func succeed(tb testing.TB, cmd *exec.Cmd) {
 	if result := finish(tb, cmd); result.Exit != 0 {
 		tb.Fatalf("%s exited %d:\n%s%s", cmd.Args[0], result.Exit, result.Stdout, result.Stderr)
 	}
-}
-
-var download = sync.OnceValues(func() ([]string, error) {
-	cmd := exec.Command(Tool("kafka"), "classpath")
-	cmd.Env, cmd.Stderr = append(os.Environ(), "KAFKA_VERSION=4.4.0"), os.Stderr
-	pattern, err := cmd.Output()
-	if err != nil {
-		return nil, fmt.Errorf("downloading Kafka: %w", err)
-	}
-	paths, err := filepath.Glob(strings.TrimSpace(string(pattern)) + ".jar")
-	if len(paths) == 0 {
-		return nil, errors.Join(fmt.Errorf("no jars at %s", pattern), err)
-	}
-	return paths, nil
-})
-
-func jars(tb testing.TB) []string {
-	tb.Helper()
-	paths, err := download()
-	check(tb, err)
-	return paths
 }
 
 func check(tb testing.TB, err error) {

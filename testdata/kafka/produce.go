@@ -5,6 +5,7 @@ package kafka
 import (
 	"crypto/rand"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -46,6 +47,9 @@ func (c *Client) Producer(options ProducerOptions) *Producer {
 		"linger.ms=5000", "batch.size=200000", // so that only a flush ends a batch
 		"retry.backoff.ms=20", "retry.backoff.max.ms=200", "request.timeout.ms=10000", "delivery.timeout.ms=20000", "max.block.ms=30000",
 	}
+	if strings.Contains(c.address, ",") { // in a cluster, a write outlasts a change of leader
+		settings = append(settings, "delivery.timeout.ms=120000", "max.block.ms=120000")
+	}
 	if transactional {
 		settings = append(settings, "transactional.id="+options.TransactionalID, "transaction.timeout.ms=900000")
 	}
@@ -77,6 +81,13 @@ func (p *Producer) TrySend(partition string, records ...Record) (last int64, err
 	}
 	err = p.client.try("send", fields{"producer": p.name, "folder": partition, "records": rows}, &last)
 	return last, err
+}
+
+// SendToEach writes the same values, each its own key, to every partition at once, and returns their last offsets.
+func (p *Producer) SendToEach(partitions []string, values ...string) (last map[string]int64) {
+	p.client.tb.Helper()
+	p.client.do("sendToEach", fields{"producer": p.name, "folders": partitions, "values": values}, &last)
+	return last
 }
 
 // Begin starts a transaction.

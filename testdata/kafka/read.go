@@ -40,6 +40,13 @@ func (c *Client) Read(fetches ...Fetch) (readings []Reading) {
 	return readings
 }
 
+// ReadAll reads sound partitions from start to end. For many partitions it is far cheaper than Read.
+func (c *Client) ReadAll(committed bool, partitions ...string) (records map[string][]Record) {
+	c.tb.Helper()
+	c.do("readAll", fields{"folders": partitions, "committed": committed}, &records)
+	return records
+}
+
 // Range is a partition's log start, last stable offset and high watermark.
 type Range struct{ Start, Stable, End int64 }
 

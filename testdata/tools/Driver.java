@@ -9,6 +9,7 @@ import org.apache.kafka.clients.admin.*;
 import org.apache.kafka.clients.consumer.*;
 import org.apache.kafka.clients.producer.*;
 import org.apache.kafka.common.*;
+import org.apache.kafka.common.errors.RetriableException;
 import org.apache.kafka.common.errors.UnknownTopicOrPartitionException;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 
@@ -17,7 +18,7 @@ import org.apache.kafka.common.serialization.ByteArrayDeserializer;
  * Each command names its broker's address, and a partition by its folder. Each answer holds a result or an error.
  */
 public class Driver {
-    static final int TIMEOUT_MS = 15_000;
+    static final int TIMEOUT_MS = 15_000, PATIENCE_MS = 120_000;
     static final Map<String, Admin> admins = new HashMap<>();
     static final Map<String, Load> loads = new HashMap<>();
     static final ExecutorService readers = Executors.newFixedThreadPool(64);
@@ -78,7 +79,9 @@ public class Driver {
                 loads.get(producer).start();
             }
             case "stopLoad" -> { return loads.remove(producer).end(); }
-            default -> { return Client.run(c); }
+            case "sendToEach" -> { return sendToEach(Client.producers.get(producer), partitions, c.get("values")); }
+            case "readAll" -> { return readAll(partitions, c.get("committed").asBoolean()); }
+            default -> { return ClusterAdmin.run(c); }
         }
         return null;
     }
@@ -108,19 +111,54 @@ public class Driver {
         for (JsonNode spec : specs) {
             Map<Integer, List<Integer>> assignment = new HashMap<>();
             for (int i = 0; i < spec.get("partitions").asInt(); i++) {
-                assignment.put(i, each(spec.get("replicas")).map(JsonNode::asInt).toList());
+                List<Integer> replicas = new ArrayList<>(each(spec.get("replicas")).map(JsonNode::asInt).toList());
+                if (spec.get("rotate").asBoolean()) Collections.rotate(replicas, -i);
+                assignment.put(i, replicas);
                 partitions.add(new TopicPartition(spec.get("topic").asText(), i));
             }
             topics.add(new NewTopic(spec.get("topic").asText(), assignment).configs(Client.strings(spec.get("config"))));
         }
         Client.admin.createTopics(topics).all().get();
-        for (long deadline = System.currentTimeMillis() + TIMEOUT_MS; ; Thread.sleep(20)) {
+        for (long deadline = System.currentTimeMillis() + PATIENCE_MS; ; Thread.sleep(20)) {
             try {
                 ranges(partitions);
                 return;
             } catch (ExecutionException e) {
-                if (!(e.getCause() instanceof UnknownTopicOrPartitionException) || System.currentTimeMillis() > deadline) throw e;
+                if (!(e.getCause() instanceof RetriableException) || System.currentTimeMillis() > deadline) throw e;
             }
+        }
+    }
+
+    /** Sends the values to each partition, and returns each one's last offset. */
+    static Map<String, Long> sendToEach(KafkaProducer<byte[], byte[]> producer, List<TopicPartition> partitions, JsonNode values) throws Exception {
+        List<Future<RecordMetadata>> sent = new ArrayList<>();
+        for (TopicPartition to : partitions)
+            for (JsonNode value : values) sent.add(producer.send(new ProducerRecord<>(to.topic(), to.partition(), value.asText().getBytes(), value.asText().getBytes())));
+        producer.flush();
+        Map<String, Long> last = new HashMap<>();
+        for (var future : sent) last.put(future.get().topic() + "-" + future.get().partition(), future.get().offset());
+        return last;
+    }
+
+    /** Reads every partition to its end with one consumer. */
+    static Map<String, List<Got>> readAll(List<TopicPartition> partitions, boolean committed) {
+        Map<String, List<Got>> records = new HashMap<>();
+        partitions.forEach(p -> records.put(p.toString(), new ArrayList<>()));
+        var consumer = new KafkaConsumer<>(settings(Map.of("isolation.level", committed ? "read_committed" : "read_uncommitted",
+            "default.api.timeout.ms", PATIENCE_MS, "fetch.max.wait.ms", 50, "max.poll.records", 100_000)), new ByteArrayDeserializer(), new ByteArrayDeserializer());
+        try {
+            consumer.assign(partitions);
+            consumer.seekToBeginning(partitions);
+            Map<TopicPartition, Long> unread = new HashMap<>(consumer.endOffsets(partitions));
+            for (long deadline = System.currentTimeMillis() + PATIENCE_MS; !unread.isEmpty(); ) {
+                if (System.currentTimeMillis() > deadline) throw new IllegalStateException("stuck short of " + unread);
+                for (var r : consumer.poll(Duration.ofMillis(50)))
+                    records.get(r.topic() + "-" + r.partition()).add(new Got(r.offset(), r.timestamp(), r.key(), r.value()));
+                unread.entrySet().removeIf(end -> consumer.position(end.getKey()) >= end.getValue());
+            }
+            return records;
+        } finally {
+            consumer.close(CloseOptions.timeout(Duration.ZERO));
         }
     }
 
