@@ -1,128 +1,170 @@
 package kraft
 
-import "kafsck/format/schema"
-
-// What a ConfigRecord can be about.
-const (
-	topicResource  = 2
-	brokerResource = 4
-	allBrokers     = "" // the name of the brokers' shared defaults
+import (
+	"fmt"
+	"strings"
 )
 
-type resource struct {
-	kind int64
-	name string
+// Image is the state that a cluster's metadata records build.
+type Image struct {
+	// Features holds the levels above 0, such as that of [MetadataVersion].
+	Features map[string]int16
+	// KRaftVersion is 0 for a static quorum, whose voters only server.properties names.
+	KRaftVersion int16
+	Voters       []Voter
+
+	Brokers     map[int32]Broker
+	Controllers map[int32]Controller
+	Topics      Topics
+	Configs     map[Resource]map[string]string
+	ACLs        map[UUID]ACL
+	// Quotas and Credentials are keyed by what a later record replaces, in an order fit for people.
+	Quotas      map[string]Quota
+	Credentials map[string]Credential
+	Tokens      map[string]DelegationToken
+	// NextProducerID is the first that no broker was given.
+	NextProducerID   int64
+	ZkMigrationState int8
 }
 
-type topic struct {
-	name, id string
-	replicas map[int32][]int32
+// NewImage returns the image of a cluster that has no metadata yet.
+func NewImage() *Image {
+	return &Image{
+		Features: map[string]int16{}, Brokers: map[int32]Broker{}, Controllers: map[int32]Controller{},
+		Topics:  Topics{byName: map[string]*TopicImage{}, byID: map[UUID]*TopicImage{}, directories: &directoryTable{}},
+		Configs: map[Resource]map[string]string{}, ACLs: map[UUID]ACL{}, Quotas: map[string]Quota{},
+		Credentials: map[string]Credential{}, Tokens: map[string]DelegationToken{},
+	}
 }
 
-// image is the state that metadata records build.
-type image struct {
-	byName, byID map[string]*topic
-	settings     map[resource]map[string]string
+// The features that decide what a snapshot must hold.
+const (
+	MetadataVersion = "metadata.version"
+	ELRVersion      = "eligible.leader.replicas.version"
+)
 
-	record        schema.Record
-	inTransaction bool
-	pending       []change // of the open transaction
+// The levels of metadata.version from which records have more fields.
+const (
+	levelMigration   = 8  // 3.4-IV0
+	levelDirectories = 17 // 3.7-IV2
+	levelELR         = 23 // 4.0-IV1
+	levelCordons     = 30 // 4.3-IV0
+)
+
+// AssignsDirectories reports whether partitions name the log directory of each replica.
+func (m *Image) AssignsDirectories() bool { return m.Features[MetadataVersion] >= levelDirectories }
+
+// SetConfig sets one dynamic setting.
+func (m *Image) SetConfig(owner Resource, name, value string) {
+	if m.Configs[owner] == nil {
+		m.Configs[owner] = map[string]string{}
+	}
+	m.Configs[owner][name] = value
 }
 
-// change is the effect of one record. It keeps none of the record's bytes.
-type change func(*image)
-
-// changeReaders holds the record types that matter here. Others are not decoded.
-var changeReaders = map[string]func(schema.Value) change{
-	"TopicRecord":           addTopic,
-	"RemoveTopicRecord":     removeTopic,
-	"PartitionRecord":       setReplicas,
-	"PartitionChangeRecord": setReplicas,
-	"ConfigRecord":          setSetting,
+// Resource is what a dynamic setting belongs to. A broker's name is its id, or empty for the default of all.
+type Resource struct {
+	Type int8   `schema:"resourceType"`
+	Name string `schema:"resourceName"`
 }
 
-func newImage() image {
-	return image{byName: map[string]*topic{}, byID: map[string]*topic{}, settings: map[resource]map[string]string{}}
+// The types of Resource that bear on topics.
+const (
+	TopicResource  = 2
+	BrokerResource = 4
+)
+
+// Endpoint is a listener's address. A voter's has no security protocol.
+type Endpoint struct {
+	Name, Host       string
+	Port             int
+	SecurityProtocol int16
 }
 
-// replay applies one metadata record, and reports false if it matters but cannot be read.
-func (m *image) replay(value []byte) bool {
-	switch recordType := schema.ClusterMetadata.TypeOf(nil, value); recordType {
-	case "BeginTransactionRecord":
-		m.inTransaction, m.pending = true, nil
-	case "AbortTransactionRecord":
-		m.inTransaction, m.pending = false, nil
-	case "EndTransactionRecord":
-		for _, apply := range m.pending {
-			apply(m)
+// SupportedFeature is the range of a feature's levels that a node's release knows.
+type SupportedFeature struct {
+	Name string
+	Min  int16 `schema:"minSupportedVersion"`
+	Max  int16 `schema:"maxSupportedVersion"`
+}
+
+// Voter is a member of a dynamic quorum.
+type Voter struct {
+	ID            int32 `schema:"voterId"`
+	DirectoryID   UUID  `schema:"voterDirectoryId"`
+	Endpoints     []Endpoint
+	KRaftVersions SupportedFeature `schema:"kRaftVersionFeature"`
+}
+
+// Broker is a broker's registration.
+type Broker struct {
+	ID                           int32 `schema:"brokerId"`
+	Epoch                        int64 `schema:"brokerEpoch"`
+	IncarnationID                UUID
+	Endpoints                    []Endpoint
+	Features                     []SupportedFeature
+	Rack                         *string
+	Fenced, InControlledShutdown bool
+	IsMigratingZkBroker          bool
+	LogDirs, CordonedLogDirs     []UUID
+}
+
+// Controller is a controller's registration, which Kafka keeps from 3.7 on.
+type Controller struct {
+	ID               int32 `schema:"controllerId"`
+	IncarnationID    UUID
+	ZkMigrationReady bool
+	Endpoints        []Endpoint
+	Features         []SupportedFeature
+}
+
+// ACL is an access control entry, with Kafka's numbers for its types and its operation.
+type ACL struct {
+	ID                            UUID
+	ResourceName, Principal, Host string
+	ResourceType, PatternType     int8
+	Operation, PermissionType     int8
+}
+
+// Quota is one limit of a user, a client id, both, or an address.
+type Quota struct {
+	Entity []QuotaEntity
+	Key    string
+	Value  float64
+}
+
+// QuotaEntity is one part of whom a quota is for. A nil name means the default of its type.
+type QuotaEntity struct {
+	Type string  `schema:"entityType"`
+	Name *string `schema:"entityName"`
+}
+
+// identity needs the entity's parts in order of type.
+func (q Quota) identity() string {
+	var id strings.Builder
+	for _, part := range q.Entity {
+		fmt.Fprintf(&id, "%q", part.Type)
+		if part.Name != nil {
+			fmt.Fprintf(&id, "=%q", *part.Name)
 		}
-		m.inTransaction, m.pending = false, nil
-	case "": // a type from a later release can be passed over, but malformed bytes could have been anything
-		return m.record.Decode(schema.ClusterMetadata, nil, value) == nil
-	default:
-		if read := changeReaders[recordType]; read != nil {
-			return m.replayChange(read, value)
-		}
+		id.WriteByte(',')
 	}
-	return true
+	return id.String() + " " + q.Key
 }
 
-func (m *image) replayChange(read func(schema.Value) change, value []byte) bool {
-	if m.record.Decode(schema.ClusterMetadata, nil, value) != nil || m.record.Unknown() {
-		return false
-	}
-	if apply := read(m.record.Value()); m.inTransaction {
-		m.pending = append(m.pending, apply)
-	} else {
-		apply(m)
-	}
-	return true
+// Credential is a SCRAM user's secret for one mechanism: 1 is SHA-256 and 2 is SHA-512.
+type Credential struct {
+	Name                       string
+	Mechanism                  int8
+	Salt, StoredKey, ServerKey []byte
+	Iterations                 int32
 }
 
-func addTopic(v schema.Value) change {
-	t := &topic{name: v.Field("name").Text(), id: v.Field("topicId").Text(), replicas: map[int32][]int32{}}
-	return func(m *image) { m.byName[t.name], m.byID[t.id] = t, t }
-}
+func (c Credential) identity() string { return fmt.Sprintf("%s %d", c.Name, c.Mechanism) }
 
-// removeTopic also drops the topic's settings, for which Kafka writes no records.
-func removeTopic(v schema.Value) change {
-	id := v.Field("topicId").Text()
-	return func(m *image) {
-		if t := m.byID[id]; t != nil && m.byName[t.name] == t {
-			delete(m.byName, t.name)
-			delete(m.settings, resource{topicResource, t.name})
-		}
-		delete(m.byID, id)
-	}
-}
-
-func setReplicas(v schema.Value) change {
-	list := v.Field("replicas")
-	if list.IsNull() { // a change of leader or ISR only
-		return func(*image) {}
-	}
-	var replicas []int32
-	for replica := range list.Elements() {
-		replicas = append(replicas, int32(replica.Int()))
-	}
-	id, partition := v.Field("topicId").Text(), int32(v.Field("partitionId").Int())
-	return func(m *image) {
-		if t := m.byID[id]; t != nil {
-			t.replicas[partition] = replicas
-		}
-	}
-}
-
-func setSetting(v schema.Value) change {
-	owner := resource{v.Field("resourceType").Int(), v.Field("resourceName").Text()}
-	name, value := v.Field("name").Text(), v.Field("value").Text()
-	if v.Field("value").IsNull() {
-		return func(m *image) { delete(m.settings[owner], name) }
-	}
-	return func(m *image) {
-		if m.settings[owner] == nil {
-			m.settings[owner] = map[string]string{}
-		}
-		m.settings[owner][name] = value
-	}
+// DelegationToken describes a token. Its secret is derived from server.properties, and is not here.
+type DelegationToken struct {
+	TokenID, Owner, Requester                         string
+	Renewers                                          []string
+	IssueTimestamp, MaxTimestamp, ExpirationTimestamp int64
 }

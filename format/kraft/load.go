@@ -3,12 +3,13 @@ package kraft
 import (
 	"errors"
 	"fmt"
+	"math"
+	"path/filepath"
 	"slices"
 	"strconv"
 
 	"kafsck/format/batch"
 	"kafsck/format/logdir"
-	"kafsck/format/schema"
 	"kafsck/format/segment"
 )
 
@@ -17,7 +18,11 @@ import (
 //
 // Damage is no error, and shows only in [View.Complete]. The error is for
 // files that could not be read, and the view is usable beside it.
-func Load(log *logdir.Partition) (*View, error) {
+func Load(log *logdir.Partition) (*View, error) { return LoadAt(log, math.MaxInt64) }
+
+// LoadAt is [Load], but stops after the record at an offset. The view ends
+// earlier where the files do not reach that far, or no longer reach back to it.
+func LoadAt(log *logdir.Partition, lastOffset int64) (*View, error) {
 	if log == nil {
 		return &View{}, nil
 	}
@@ -25,20 +30,22 @@ func Load(log *logdir.Partition) (*View, error) {
 	if listing == nil {
 		return &View{}, err
 	}
-	l := loader{log: log, view: &View{image: newImage()}, err: err}
+	l := loader{log: log, lastOffset: lastOffset, replayer: &replayer{image: NewImage()}, err: err}
 	files := slices.DeleteFunc(slices.Clone(listing.Files), func(n logdir.Name) bool { return n.Leftover != "" })
 	for _, name := range slices.Backward(files) {
-		if name.Kind == logdir.KRaftSnapshot && l.loadSnapshot(name) {
+		if name.Kind == logdir.KRaftSnapshot && name.Offset-1 <= lastOffset && l.loadSnapshot(name) {
 			break
 		}
 	}
 	whole := l.replayLog(listing.Segments)
 
-	v := l.view
-	v.nodeID = nodeID(log.Dir)
 	// Each file is named after an offset that the log once reached.
-	v.complete = whole && v.end > 0 && !slices.ContainsFunc(files, func(n logdir.Name) bool { return n.Offset > v.end })
-	return v, l.err
+	l.Complete = whole && l.EndOffset > 0 && !slices.ContainsFunc(files, func(n logdir.Name) bool { return n.Offset > l.EndOffset })
+	if slices.Contains(listing.Others, PlanMarkFile) {
+		data, err := logdir.ReadFile(log.Dir.FS, filepath.Join(log.Path, PlanMarkFile))
+		l.Plan, l.err = parsePlanMark(data), errors.Join(l.err, err)
+	}
+	return &View{image: l.image, provenance: l.Provenance, nodeID: nodeID(log.Dir)}, l.err
 }
 
 // nodeID is empty where meta.properties does not say, which only hides that broker's own settings.
@@ -51,10 +58,11 @@ func nodeID(dir *logdir.Dir) string {
 }
 
 type loader struct {
-	log     *logdir.Partition
-	view    *View
-	records batch.Decoder
-	err     error
+	*replayer
+	log        *logdir.Partition
+	lastOffset int64
+	records    batch.Decoder
+	err        error
 }
 
 func (l *loader) noteError(path string, err error) {
@@ -63,22 +71,7 @@ func (l *loader) noteError(path string, err error) {
 	}
 }
 
-// eachRecord visits the records of the scanner's batch, and reports whether it got through all.
-func (l *loader) eachRecord(path string, s *segment.Scanner, visit func(*batch.Record) bool) bool {
-	whole, err := s.Whole(0)
-	if err != nil {
-		l.noteError(path, err)
-		return false
-	}
-	ok := true
-	err = l.records.Each(whole, func(r *batch.Record) bool {
-		ok = visit(r)
-		return ok
-	})
-	return ok && err == nil
-}
-
-// loadSnapshot makes a snapshot the view, if it is whole from its header to its footer.
+// loadSnapshot starts the replay from a snapshot, if that is whole.
 func (l *loader) loadSnapshot(name logdir.Name) bool {
 	path := l.log.File(name)
 	file, err := l.log.Dir.FS.Open(path)
@@ -87,39 +80,22 @@ func (l *loader) loadSnapshot(name logdir.Name) bool {
 		return false
 	}
 	defer file.Close()
-	s := segment.Segment{Log: file, Size: file.Info().Size()}.Scan()
-	defer s.Close()
-
-	m, next, last := newImage(), int64(0), ""
-	var control schema.Record
-	visit := func(r *batch.Record) bool {
-		if r.Offset != next {
-			return false
+	r, err := replaySnapshot(segment.Segment{Log: file, Size: file.Info().Size()})
+	if err != nil {
+		if !errors.Is(err, errDamagedSnapshot) {
+			l.noteError(path, err)
 		}
-		next, last = next+1, ""
-		if !s.Batch.Control() {
-			return m.replay(r.Value)
-		}
-		err := control.DecodeControl(r.Key, r.Value)
-		last = control.Type()
-		return err == nil
-	}
-	for s.Next() {
-		if !s.Readable() || !l.eachRecord(path, s, visit) {
-			return false
-		}
-	}
-	if l.noteError(path, s.Err()); s.Err() != nil || last != "SnapshotFooterRecord" {
 		return false
 	}
-	*l.view = View{image: m, end: name.Offset}
+	r.EndOffset, r.Epoch, r.Snapshot = name.Offset, name.Epoch, name.String()
+	l.replayer = r
 	return true
 }
 
 // replayLog reports whether it reached the log's end.
 func (l *loader) replayLog(segments []logdir.Segment) bool {
 	for _, s := range segments {
-		if covered := s.NextBase != 0 && s.NextBase <= l.view.end; !covered && !l.replaySegment(s) {
+		if covered := s.NextBase != 0 && s.NextBase <= l.EndOffset; !covered && !l.replaySegment(s) {
 			return false
 		}
 	}
@@ -135,33 +111,58 @@ func (l *loader) replaySegment(which logdir.Segment) bool {
 		return false
 	}
 	defer file.Close()
+	file.Evidence = &segment.Evidence{LeftOpen: true}
 	s := file.Scan()
 	defer s.Close()
 
-	v, endsDamaged := l.view, false
-	visit := func(r *batch.Record) bool {
-		if r.Offset >= v.end && !v.replay(r.Value) {
-			return false
-		}
-		v.end = max(v.end, r.Offset+1)
-		return true
-	}
+	var bad segment.Stretch
 	for s.Next() {
 		if !s.Readable() {
-			endsDamaged = endsDamaged || s.Cause != segment.Torn && s.Cause != segment.Zeros && s.Cause != segment.Duplicate
+			bad.Add(&s.Span)
 			continue
 		}
-		endsDamaged = false
-		switch {
-		case s.Batch.BaseOffset() > v.end:
-			return false
-		case s.Batch.LastOffset() < v.end:
-		case s.Batch.Control() || l.eachRecord(file.Path, s, visit):
-			v.end = s.Batch.LastOffset() + 1
-		default:
+		bad = segment.Stretch{}
+		if s.Batch.BaseOffset() > l.EndOffset || s.Batch.LastOffset() >= l.EndOffset && !l.replayBatch(file.Path, s) {
 			return false
 		}
 	}
-	l.noteError(file.Path, s.Err())
-	return s.Err() == nil && (!endsDamaged || which.NextBase != 0)
+	if l.noteError(file.Path, s.Err()); s.Err() != nil || bad.Length == 0 || bad.Only(segment.Duplicate) || which.NextBase != 0 {
+		return s.Err() == nil
+	}
+	cause, err := bad.Cause(file.Segment)
+	l.noteError(file.Path, err)
+	return err == nil && bad.Tail(file.Segment, cause, l.EndOffset-1) != segment.NoTail
+}
+
+// replayBatch reports whether it got through the scanner's batch.
+func (l *loader) replayBatch(path string, s *segment.Scanner) bool {
+	if l.EndOffset == 0 {
+		l.dropBootstrapRecords()
+	}
+	all, err := eachRecord(s, &l.records, func(r *batch.Record) bool {
+		switch {
+		case r.Offset < l.EndOffset:
+			return true
+		case r.Offset > l.lastOffset:
+			return false
+		case s.Batch.Control():
+			l.replayControl(r)
+		case !l.replay(r.Offset, r.Value):
+			return false
+		}
+		l.EndOffset, l.Epoch, l.Timestamp = r.Offset+1, s.Batch.LeaderEpoch(), s.Batch.MaxTimestamp()
+		return true
+	})
+	if l.noteError(path, err); all {
+		l.EndOffset = s.Batch.LastOffset() + 1
+	}
+	return all
+}
+
+// dropBootstrapRecords keeps only the voters of snapshot 0. Formatting wrote the
+// rest as a proposal: what the first leader made of its own is in the log.
+func (l *loader) dropBootstrapRecords() {
+	fresh := NewImage()
+	fresh.KRaftVersion, fresh.Voters = l.image.KRaftVersion, l.image.Voters
+	l.image = fresh
 }

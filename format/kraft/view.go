@@ -1,11 +1,8 @@
 // Package kraft replays the copy of the cluster's metadata that a KRaft node
-// keeps in __cluster_metadata-0, to learn each topic's id, replicas and settings.
+// keeps in __cluster_metadata-0 into an [Image], and writes an image as a snapshot.
 package kraft
 
-import (
-	"slices"
-	"strings"
-)
+import "strings"
 
 // View is the cluster's metadata as of [View.EndOffset]. It is safe for
 // concurrent use, and a nil View is an empty one.
@@ -13,10 +10,25 @@ import (
 // The files do not say how far the quorum had committed, so the last records
 // may be ones that the node has not acted on, or will give up.
 type View struct {
-	image
-	nodeID   string // as a broker's settings name it; empty if unknown
-	end      int64
-	complete bool
+	image      *Image
+	provenance Provenance
+	nodeID     string // as a broker's settings name it; empty if unknown
+}
+
+// Image returns all of the metadata. It is the view's own, so a caller that changes it changes the view.
+func (v *View) Image() *Image {
+	if v == nil || v.image == nil {
+		return NewImage()
+	}
+	return v.image
+}
+
+// Provenance says how far the view reaches, and what it lacks.
+func (v *View) Provenance() Provenance {
+	if v == nil {
+		return Provenance{}
+	}
+	return v.provenance
 }
 
 // Topic is a topic that exists.
@@ -35,21 +47,16 @@ type Setting struct {
 // there is some, and none of it was lost to damage, to a missing file, or to a
 // record too new to read. A torn or zero tail, which a crash leaves, loses none.
 // A view that is not complete is still true as of its EndOffset.
-func (v *View) Complete() bool { return v != nil && v.complete }
+func (v *View) Complete() bool { return v.Provenance().Complete }
 
 // EndOffset is the metadata offset that follows the last record replayed.
-func (v *View) EndOffset() int64 {
-	if v == nil {
-		return 0
-	}
-	return v.end
-}
+func (v *View) EndOffset() int64 { return v.Provenance().EndOffset }
 
-func (v *View) topic(name string) *topic {
-	if v == nil {
+func (v *View) topic(name string) *TopicImage {
+	if v == nil || v.image == nil {
 		return nil
 	}
-	return v.byName[name]
+	return v.image.Topics.Named(name)
 }
 
 // Topic finds a topic by name.
@@ -58,18 +65,15 @@ func (v *View) Topic(name string) (Topic, bool) {
 	if t == nil {
 		return Topic{}, false
 	}
-	return Topic{ID: t.id, Partitions: len(t.replicas)}, true
+	return Topic{ID: t.ID.String(), Partitions: t.Len()}, true
 }
 
 // Replicas returns the brokers that a partition is assigned to, or nil if there
 // is no such partition. During a reassignment they include both the ones being
 // added and the ones being removed.
 func (v *View) Replicas(topic string, partition int32) []int32 {
-	t := v.topic(topic)
-	if t == nil {
-		return nil
-	}
-	return slices.Clone(t.replicas[partition])
+	p, _ := v.topic(topic).Partition(partition)
+	return p.Replicas
 }
 
 // Compacted reports whether a topic's cleanup policy compacts it, if that is
@@ -88,11 +92,11 @@ func (v *View) Setting(topic, name string) (Setting, bool) {
 	if v.topic(topic) == nil {
 		return Setting{}, false
 	}
-	if value, ok := v.settings[resource{topicResource, topic}][name]; ok {
+	if value, ok := v.image.Configs[Resource{TopicResource, topic}][name]; ok {
 		return Setting{Value: strings.TrimSpace(value)}, true
 	}
-	for _, broker := range []string{v.nodeID, allBrokers} {
-		if value, ok := v.settings[resource{brokerResource, broker}][brokerSynonym(name)]; ok {
+	for _, broker := range []string{v.nodeID, ""} {
+		if value, ok := v.image.Configs[Resource{BrokerResource, broker}][brokerSynonym(name)]; ok {
 			return Setting{Value: strings.TrimSpace(value), Inherited: true}, true
 		}
 	}

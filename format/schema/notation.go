@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"embed"
 	"math"
 	"regexp"
@@ -71,6 +72,7 @@ type layout struct {
 // catalog holds the layouts of one file, by record type.
 type catalog struct {
 	keys, values map[int]*layout
+	ids          map[string]int // by the name that [Record.Type] gives
 }
 
 // lazyCatalog parses a file on first use, so that commands that decode nothing pay nothing.
@@ -106,7 +108,7 @@ func parseCatalog(source string) *catalog {
 			p.words = append(p.words, strings.Fields(line)...)
 		}
 	}
-	c := &catalog{keys: map[int]*layout{}, values: map[int]*layout{}}
+	c := &catalog{keys: map[int]*layout{}, values: map[int]*layout{}, ids: map[string]int{}}
 	for len(p.words) > 0 {
 		switch word, id := p.next(), p.next(); word {
 		case "struct":
@@ -118,6 +120,9 @@ func parseCatalog(source string) *catalog {
 		default:
 			panic("schema: no description starts with " + word)
 		}
+	}
+	for id, value := range c.values {
+		c.ids[cmp.Or(c.keys[id], value).name] = id
 	}
 	return c
 }

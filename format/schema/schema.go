@@ -1,6 +1,6 @@
-// Package schema decodes the records of Kafka's internal topics, and control
-// records. One reader follows the descriptions in records/, and the result can
-// be had as the text of kafka-dump-log.sh, as JSON, or field by field.
+// Package schema reads and writes the records of Kafka's internal topics, and
+// control records, by following the descriptions in records/. A record can be had
+// as the text of kafka-dump-log.sh, as JSON, field by field, or in a Go struct.
 package schema
 
 import (

@@ -13,11 +13,13 @@ type Value struct {
 	at int
 }
 
-func (v Value) node() node {
+var nullNode = node{null: true}
+
+func (v Value) node() *node {
 	if v.m == nil {
-		return node{null: true}
+		return &nullNode
 	}
-	return v.m.nodes[v.at]
+	return &v.m.nodes[v.at]
 }
 
 // IsNull reports whether v is null, or a field that its struct does not have.
@@ -54,6 +56,14 @@ func (v Value) Elements() iter.Seq[Value] {
 // Int returns an integer of any width. It is 0 for null.
 func (v Value) Int() int64 { return v.node().number }
 
+// UUID returns the bytes of a UUID. They are zero for anything else.
+func (v Value) UUID() (id [uuidSize]byte) {
+	if n := v.node(); !n.null && n.field.kind == kindUUID {
+		copy(id[:], v.content())
+	}
+	return id
+}
+
 // Text returns a string as it is stored, or a UUID as Kafka spells it. It is empty for anything else.
 func (v Value) Text() string {
 	switch n := v.node(); {
@@ -73,8 +83,7 @@ func (v Value) content() []byte {
 }
 
 func (v Value) appendUUID(dst []byte) []byte {
-	var id [uuidSize]byte // zero where the field is absent
-	copy(id[:], v.content())
+	id := v.UUID()
 	return base64.RawURLEncoding.AppendEncode(dst, id[:])
 }
 
