@@ -1,4 +1,3 @@
-// Package clusters gives tests private copies of the disks of real clusters.
 package clusters
 
 import "fmt"

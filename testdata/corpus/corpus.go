@@ -73,6 +73,17 @@ func extract(tb testing.TB, set, root string, wanted func(name string, isDir boo
 	tb.Helper()
 	file, err := archives.Open(set + archiveSuffix)
 	check(tb, err)
+	extractFrom(tb, file, root, wanted)
+}
+
+// Extract unpacks a whole .tar.gz into root, as Unpack does a set.
+func Extract(tb testing.TB, file io.Reader, root string) {
+	tb.Helper()
+	extractFrom(tb, file, root, func(string, bool) bool { return true })
+}
+
+func extractFrom(tb testing.TB, file io.Reader, root string, wanted func(name string, isDir bool) bool) {
+	tb.Helper()
 	unzipped, err := gzip.NewReader(file)
 	check(tb, err)
 	out := newTreeWriter(root)
