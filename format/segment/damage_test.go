@@ -222,7 +222,7 @@ func (f failingReader) ReadAt(p []byte, at int64) (int, error) {
 	return f.ReaderAt.ReadAt(p, at)
 }
 
-func TestAnIOErrorIsNeverDamage(t *testing.T) {
+func TestAnIOErrorEndsAScanThatDoesNotSalvage(t *testing.T) {
 	s := sample{}.with(plain(0, 2000))
 	for _, c := range []struct {
 		log  io.ReaderAt

@@ -26,6 +26,10 @@ func (s *Scanner) judge(pieces []piece) {
 		if !s.markDuplicates(pieces[from:to]) {
 			s.mendOffsets(pieces, from, to)
 		}
+		// Straight after a break, a misfit is more likely a part of what was broken.
+		if from > 0 && !pieces[from-1].framed() && pieces[from].cause == BadOffset {
+			discard(pieces[from:to])
+		}
 	}
 	for from, to := range runs(pieces, func(p piece) bool { return p.cause == BadEpoch }) {
 		s.mendEpochs(pieces, from, to)
@@ -33,7 +37,7 @@ func (s *Scanner) judge(pieces []piece) {
 }
 
 // Weights: a batch outweighs any number of tie-breaks, and one that chains to
-// an end of the survey outweighs the batches that a damaged value can hold.
+// an end of what is examined outweighs the batches that a damaged value can hold.
 const (
 	batchWeight    = 1 << 24
 	anchoredWeight = batchWeight << 16
@@ -52,7 +56,7 @@ func (s *Scanner) offsetLinks(pieces []piece) []link {
 	for head < len(pieces) && pieces[head].framed() {
 		head++
 	}
-	for tail > 0 && (pieces[tail-1].framed() || tail == len(pieces) && pieces[tail-1].cause != Garbage) {
+	for tail > 0 && (pieces[tail-1].framed() || tail == len(pieces) && pieces[tail-1].cause < Garbage) {
 		tail--
 	}
 
@@ -127,10 +131,14 @@ func (s *Scanner) dropStaleIslands(pieces []piece) {
 		fits := slices.ContainsFunc(island, func(p piece) bool { return p.proven && p.cause != BadOffset && p.cause != BadEpoch })
 		last := to == len(pieces) && slices.ContainsFunc(island, func(p piece) bool { return p.cause == BadEpoch })
 		if from > 0 && !fits && !last {
-			for i := range island {
-				island[i] = piece{pos: island[i].pos, size: island[i].size, cause: Garbage}
-			}
+			discard(island)
 		}
+	}
+}
+
+func discard(pieces []piece) {
+	for i, p := range pieces {
+		pieces[i] = piece{pos: p.pos, size: p.size, cause: Garbage}
 	}
 }
 

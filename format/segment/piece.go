@@ -2,7 +2,7 @@ package segment
 
 import "kafsck/format/batch"
 
-// piece is a span while a survey weighs it. For a batch whose CRC holds, its
+// piece is a span while it is being examined. For a batch whose CRC holds, its
 // fields are the best values known, which mend writes back.
 type piece struct {
 	pos, size   int64

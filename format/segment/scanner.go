@@ -3,6 +3,7 @@ package segment
 import (
 	"fmt"
 	"hash/crc32"
+	"syscall"
 
 	"kafsck/format/batch"
 )
@@ -12,7 +13,7 @@ import (
 const lookahead = 32
 
 // Scanner yields spans that tile a file. A batch that continues the one before
-// it costs one CRC. Anything else is settled by a survey of what follows.
+// it costs one CRC. Anything else is settled by examining what follows.
 type Scanner struct {
 	// Span is the current span.
 	Span
@@ -27,7 +28,7 @@ type Scanner struct {
 	adjacent   bool // no bad bytes have come since
 
 	orderedUntil int64   // batches that start before this are known to be in order
-	surveyed     []piece // spans that a survey has settled
+	settled      []piece // spans that have been examined, but not yet yielded
 	mended       [batch.HeaderSize]byte
 
 	// What keeps the work on a damaged file linear.
@@ -39,10 +40,14 @@ type Scanner struct {
 
 // Scan starts at the file's first byte.
 func (s Segment) Scan() *Scanner {
-	return &Scanner{
+	scanner := &Scanner{
 		source: source{r: s.Log, size: s.Size}, segment: s,
 		lastOffset: s.Base - 1, lastEpoch: -1, adjacent: true, dataEnd: -1,
 	}
+	if s.Salvage {
+		scanner.sectors.File = s.Log
+	}
+	return scanner
 }
 
 // Close gives the scanner's buffers back for reuse. It does not close the file.
@@ -61,18 +66,18 @@ func (s *Scanner) Next() bool {
 	if pos >= s.size || s.err != nil {
 		return false
 	}
-	if len(s.surveyed) == 0 {
+	if len(s.settled) == 0 {
 		if b := s.goodBatch(pos); b != nil {
 			// Field by field: copying a whole Span in stalls the processor on small batches.
-			s.Position, s.Length, s.Cause, s.Batch, s.Mended = pos, b.Size(), Good, b, nil
+			s.Position, s.Length, s.Cause, s.Batch, s.Mended, s.UnreadableBytes = pos, b.Size(), Good, b, nil, 0
 			s.follow(b)
 			return s.err == nil
 		}
-		s.survey(pos)
+		s.examine(pos)
 	}
 	if s.err == nil {
-		s.take(s.surveyed[0])
-		s.surveyed = s.surveyed[1:]
+		s.take(s.settled[0])
+		s.settled = s.settled[1:]
 	}
 	return s.err == nil
 }
@@ -88,6 +93,9 @@ func (s *Scanner) Whole(limit int64) (batch.Batch, error) {
 	}
 	if int64(len(s.Batch)) < s.Length {
 		s.Batch = s.view(s.Position, s.Length)[:s.Length]
+		if s.sectors.touches(s.Position, s.End()) {
+			return nil, fmt.Errorf("a sector that was read a moment ago has failed: %w", syscall.EIO)
+		}
 	}
 	return s.Batch, s.err
 }
@@ -130,7 +138,7 @@ func (s *Scanner) intactBatch(pos int64) batch.Batch {
 		if size > int64(len(b)) {
 			b = s.view(pos, size)
 		}
-		if b = b[:size]; !b.Valid() {
+		if b = b[:size]; !b.Valid() || s.sectors.touches(pos, pos+size) {
 			return nil
 		}
 	} else if b = b[:batch.HeaderSize]; !s.intact(pos, b) {
@@ -184,15 +192,19 @@ func (s *Scanner) beginEpoch() {
 	}
 }
 
-// take makes a surveyed piece the current span.
+// take makes a settled piece the current span.
 func (s *Scanner) take(p piece) {
-	s.Span = Span{Position: p.pos, Length: p.size, Cause: p.cause}
-	s.adjacent = false
-	if p.cause > Torn {
+	var b batch.Batch
+	if n := min(p.size, maxHeld); p.cause <= Torn {
+		b = s.view(p.pos, n)[:n]
+	}
+	s.Span = Span{Position: p.pos, Length: p.size, Cause: p.cause, UnreadableBytes: s.sectors.unreadableIn(p.pos, p.end())}
+	if s.UnreadableBytes > 0 {
+		s.Cause = Unreadable
+	}
+	if s.adjacent = false; s.Cause > Torn {
 		return
 	}
-	n := min(p.size, maxHeld)
-	b := batch.Batch(s.view(p.pos, n)[:n])
 	if b.Framed() {
 		s.Batch = b
 	}

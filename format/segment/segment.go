@@ -26,6 +26,9 @@ type Segment struct {
 	End int64
 	// Evidence may be nil. The file is then judged by itself.
 	Evidence *Evidence
+	// Salvage makes a scan read on after bad sectors, and yield the batches that
+	// touch them as Unreadable. Without it, every read error ends the scan.
+	Salvage bool
 }
 
 // ceiling is the first offset that the segment should not hold.
@@ -41,29 +44,30 @@ type Cause uint8
 
 // The causes. Up to Duplicate, the span is exactly one batch.
 const (
-	Good      Cause = iota
-	BadEpoch        // its leader epoch is out of order; its records are fine
-	BadCRC          // its checksum fails
-	BadLength       // its checksum holds for the span's length, not for the stored one
-	BadMagic        // its checksum holds under another magic
-	BadOffset       // its checksum holds, but its offsets are out of order
-	Duplicate       // it is a second copy of a batch next to it
-	Torn            // the start of a batch whose rest is missing
-	Zeros           // nothing but zero bytes
-	Garbage         // anything else
+	Good       Cause = iota
+	BadEpoch         // its leader epoch is out of order; its records are fine
+	BadCRC           // its checksum fails
+	BadLength        // its checksum holds for the span's length, not for the stored one
+	BadMagic         // its checksum holds under another magic
+	BadOffset        // its checksum holds, but its offsets are out of order
+	Duplicate        // it is a second copy of a batch next to it
+	Torn             // the start of a batch whose rest is missing
+	Zeros            // nothing but zero bytes
+	Garbage          // anything else
+	Unreadable       // the disk cannot read some of it
 )
 
 // String describes the cause in a few words.
 func (c Cause) String() string {
 	return [...]string{
 		"a good batch", "a leader epoch out of order", "a failed CRC", "a wrong length", "a wrong magic byte",
-		"offsets out of order", "a doubled batch", "a torn batch", "zeros", "unreadable bytes",
+		"offsets out of order", "a doubled batch", "a torn batch", "zeros", "unreadable bytes", "sectors that the disk cannot read",
 	}[c]
 }
 
 // Code is the cause's finding code, or "" for Good.
 func (c Cause) Code() string {
-	return [...]string{"", "bad-epoch", "bad-crc", "bad-length", "bad-magic", "bad-offset", "duplicate-batch", "torn-batch", "zeros", "garbage"}[c]
+	return [...]string{"", "bad-epoch", "bad-crc", "bad-length", "bad-magic", "bad-offset", "duplicate-batch", "torn-batch", "zeros", "garbage", "unreadable"}[c]
 }
 
 // Span is a stretch of a file: one good batch, or bad bytes. Its slices last
@@ -77,6 +81,8 @@ type Span struct {
 	// Mended is the header as it was written, where the CRC or the neighbours
 	// leave only one possible value for the field that is wrong.
 	Mended batch.Batch
+	// UnreadableBytes is how many of its bytes lie in bad sectors.
+	UnreadableBytes int64
 }
 
 // End is the position after the span.

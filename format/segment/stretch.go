@@ -11,6 +11,8 @@ import (
 type Stretch struct {
 	Position, Length int64
 	Spans            int
+	// UnreadableBytes is how many of its bytes lie in bad sectors.
+	UnreadableBytes int64
 
 	causes  uint16 // a bit for each Cause
 	claimed int64  // the size in the first span's header, or 0
@@ -32,6 +34,7 @@ func (s *Stretch) Add(span *Span) {
 		}
 	}
 	s.Length, s.Spans, s.causes = span.End()-s.Position, s.Spans+1, s.causes|1<<span.Cause
+	s.UnreadableBytes += span.UnreadableBytes
 }
 
 // Only reports whether each of its spans has one of the causes.
@@ -46,6 +49,9 @@ func (s *Stretch) Only(causes ...Cause) bool {
 // Cause names the whole stretch. It reads the segment for the marks of blocks
 // that were zeroed or never written, as these cut through batches.
 func (s *Stretch) Cause(in Segment) (Cause, error) {
+	if s.causes&(1<<Unreadable) != 0 {
+		return Unreadable, nil
+	}
 	file := in.Scan()
 	defer file.Close()
 	cause, single := Garbage, bits.OnesCount16(s.causes) == 1

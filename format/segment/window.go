@@ -26,6 +26,8 @@ type source struct {
 	size       int64
 	main, side window
 	err        error
+	// sectors has no File unless the segment is salvaged.
+	sectors Salvager
 }
 
 type window struct {
@@ -82,7 +84,11 @@ func (s *source) fill(w *window, pos, n int64) {
 
 func (s *source) read(into []byte, pos int64) {
 	if s.err == nil {
-		n, err := s.r.ReadAt(into, pos)
+		file := s.r
+		if s.sectors.File != nil {
+			file = &s.sectors
+		}
+		n, err := file.ReadAt(into, pos)
 		if n == len(into) {
 			return
 		}

@@ -1,6 +1,6 @@
 package segment
 
-// A survey ends once the file has been in order for this long. Both are more
+// An examination ends once the file has been in order for this long. Both are more
 // than a record's value, or a run of stale disk blocks, is likely to hold.
 const (
 	calmBatches = 32 << 10
@@ -8,13 +8,16 @@ const (
 	maxPieces   = 4 * calmBatches
 )
 
-// survey frames the file from pos on until it is calm again, and then decides
+// examine frames the file from pos on until it is calm again, and then decides
 // which of the batches belong there.
-func (s *Scanner) survey(pos int64) {
+func (s *Scanner) examine(pos int64) {
 	var pieces []piece
 	calmFrom := 0
 	for pos < s.size && s.err == nil && len(pieces) < maxPieces {
 		p := s.frame(pos)
+		if s.sectors.touches(pos, p.end()) {
+			p = piece{pos: pos, size: p.size, cause: Unreadable}
+		}
 		pos, pieces = p.end(), append(pieces, p)
 		n := len(pieces)
 		if p.cause != Good || p.first <= s.lastOffset || n > 1 && !p.follows(pieces[n-2].last, pieces[n-2].epoch) {
@@ -31,7 +34,7 @@ func (s *Scanner) survey(pos int64) {
 		// The last few have not had their lookahead.
 		pieces = pieces[:len(pieces)-lookahead]
 	}
-	s.surveyed, s.orderedUntil = mergeGarbage(pieces), 0
+	s.settled, s.orderedUntil = mergeGarbage(pieces), 0
 }
 
 func mergeGarbage(pieces []piece) []piece {
