@@ -37,7 +37,7 @@ type app struct {
 
 func newApp(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer) *app {
 	out := term.NewConsole(stdout, stderr)
-	return &app{Console: out, ctx: ctx, stdin: stdin, files: &meteredFS{FS: logdir.Disk{}, ctx: ctx, out: out}}
+	return &app{Console: out, ctx: ctx, stdin: stdin, files: &meteredFS{FS: logdir.Sparing(logdir.Disk{}), ctx: ctx, out: out}}
 }
 
 // stopOnSignal ends a reading command at once. One that writes is cancelled

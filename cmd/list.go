@@ -9,6 +9,7 @@ import (
 
 	"kafsck/cmd/internal/flags"
 	"kafsck/cmd/internal/report"
+	"kafsck/format/broker"
 	"kafsck/format/logdir"
 )
 
@@ -42,6 +43,7 @@ for that. Times and epochs are those of the first and the last batch.`,
 // listed is one partition while it is being read.
 type listed struct {
 	report.Listed
+	dir    *broker.Dir
 	opened bool
 	errs   []error
 }
@@ -52,9 +54,9 @@ func runList(a *app, cmd *cobra.Command, o *listOptions, paths []string) error {
 		return err
 	}
 	var all []listed
-	for _, d := range dirs {
+	for _, d := range o.view(a, dirs) {
 		for _, p := range d.Partitions {
-			all = append(all, listed{Listed: report.Listed{Partition: p}})
+			all = append(all, listed{Listed: report.Listed{Partition: p}, dir: d})
 		}
 	}
 	finder := newFinder(a.Console, o.maxBatch)
@@ -86,7 +88,11 @@ func runList(a *app, cmd *cobra.Command, o *listOptions, paths []string) error {
 
 // read goes on past a file that cannot be read, and leaves out only what that would have told.
 func (l *listed) read(finder *logdir.Finder, withSegments bool) {
-	search, err := finder.Open(l.Partition)
+	log, err := l.dir.Partition(l.Partition).Load()
+	if l.note(err); err != nil {
+		return
+	}
+	search, err := log.Search(finder)
 	if l.note(err); err != nil {
 		return
 	}
@@ -97,8 +103,8 @@ func (l *listed) read(finder *logdir.Finder, withSegments bool) {
 		l.note(err)
 		l.End = -1
 	}
-	l.HighWatermark, err = finder.Checkpointed(l.Partition, logdir.HighWatermarkFile)
-	l.note(err)
+	l.HighWatermark = log.Checkpointed(logdir.HighWatermarkFile)
+	l.note(l.dir.Offsets(logdir.HighWatermarkFile).Failure())
 	l.SegmentCount = len(search.Segments())
 	for i, s := range search.Segments() {
 		if withSegments && l.Selects(s.Base) {

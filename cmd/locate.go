@@ -104,7 +104,11 @@ func runLocate(a *app, cmd *cobra.Command, o *locateOptions, paths []string) err
 	if err != nil {
 		return err
 	}
-	search, err := newFinder(a.Console, o.maxBatch).Open(p)
+	log, err := new(source).view(a, []*logdir.Dir{p.Dir})[0].Partition(p).Load()
+	if err != nil {
+		return err
+	}
+	search, err := log.Search(newFinder(a.Console, o.maxBatch))
 	if err != nil {
 		return err
 	}

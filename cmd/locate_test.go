@@ -65,6 +65,10 @@ func TestLocateText(t *testing.T) {
 		t.Fatal(err)
 	}
 	kafsck(t, "locate", logs[1]+".swap", "--offset", "667").want(t, exitOK, ".swap at position 19597", "warning")
+	kafsck(t, "locate", dir, "--offset", "667").want(t, exitOK, "found in "+logs[1]+".swap at position 19597")
+	if err := os.Rename(logs[1]+".swap", logs[1]+".deleted"); err != nil {
+		t.Fatal(err)
+	}
 	kafsck(t, "locate", dir, "--offset", "667").want(t, exitOK, "in a gap; the next batch is in "+logs[2])
 }
 

@@ -15,6 +15,7 @@ import (
 	"kafsck/cmd/internal/flags"
 	"kafsck/cmd/internal/report"
 	"kafsck/cmd/internal/term"
+	"kafsck/format/broker"
 	"kafsck/format/logdir"
 	"kafsck/format/state"
 	"kafsck/format/text"
@@ -28,8 +29,8 @@ type source struct {
 	jobs, maxRate int64
 
 	// What resolve has learned from config.
-	oneBroker     bool
-	indexInterval *int64
+	oneBroker  bool
+	properties *state.ServerProperties
 }
 
 // addFlags adds the flags of every command that takes PATH...
@@ -47,8 +48,15 @@ func (s *source) addReadFlags(cmd *cobra.Command) {
 
 // fill adds what the flags and the broker's file say. It comes after resolve.
 func (s *source) fill(options verify.Options) verify.Options {
-	options.OneBroker, options.BrokerIndexInterval, options.Jobs = s.oneBroker, s.indexInterval, flags.Workers(s.jobs)
+	if options.OneBroker, options.Jobs = s.oneBroker, flags.Workers(s.jobs); s.properties != nil {
+		options.BrokerIndexInterval = s.properties.IndexInterval
+	}
 	return options
+}
+
+// view groups what resolve has returned into nodes.
+func (s *source) view(a *app, dirs []*logdir.Dir) []*broker.Dir {
+	return broker.Open(dirs, broker.Options{Config: s.properties, OneNode: s.oneBroker, Warn: func(err error) { a.Warn("warning: %v", err) }})
 }
 
 // invocation is for suggesting another command on the same files.
@@ -64,7 +72,7 @@ func (s *source) resolve(a *app, cmd *cobra.Command, paths []string) ([]*logdir.
 		if err != nil {
 			return nil, err
 		}
-		if s.indexInterval, s.oneBroker = config.IndexInterval, len(paths) == 0; s.oneBroker {
+		if s.properties, s.oneBroker = &config, len(paths) == 0; s.oneBroker {
 			warnOfGuesses(a, s.config, config)
 			paths = config.Dirs
 		}

@@ -59,7 +59,8 @@ func (l *Log) endOfCopy() (end int64) {
 }
 
 // Open opens a segment's .log, and any of OffsetIndex and TimeIndex. Its scans
-// judge epochs against the rest of the partition, and Stretch.Tail can judge its tail.
+// read on after bad sectors and judge epochs against the rest of the partition,
+// and Stretch.Tail can judge its tail.
 func (l *Log) Open(s logdir.Segment, indexes ...logdir.Kind) (*logdir.OpenSegment, error) {
 	return l.opened(l.Partition.Open, s, indexes)
 }
@@ -85,7 +86,7 @@ func (l *Log) opened(open opener, s logdir.Segment, indexes []logdir.Kind) (*log
 // Segment is Open for a .log that the caller has opened. A file that is not
 // among the Segments, such as a .deleted one, is judged by itself.
 func (l *Log) Segment(s logdir.Segment, file io.ReaderAt, size int64) segment.Segment {
-	described := segment.Segment{Log: file, Size: size, Base: s.Base, NextBase: s.NextBase}
+	described := segment.Segment{Log: file, Size: size, Base: s.Base, NextBase: s.NextBase, Salvage: true}
 	at, found := slices.BinarySearchFunc(l.Segments, s.Base, func(s logdir.Segment, base int64) int { return cmp.Compare(s.Base, base) })
 	if !found || l.Segments[at].Leftover != s.Leftover {
 		return described
@@ -110,8 +111,17 @@ func (l *Log) storedEpoch(offset int64) int32 {
 }
 
 func (l *Log) epochBefore(at int) int32 {
-	last, _ := l.lastBatch(l.Segments[:at], l.Segments[at].Base, l.Partition.Open) // that segment's own scan reports the error
+	last, _ := l.lastBatch(l.Segments[:at], l.Segments[at].Base, l.openAlone) // that segment's own scan reports the error
 	return last.epoch
+}
+
+// openAlone opens a segment to be judged by its own bytes.
+func (l *Log) openAlone(s logdir.Segment, indexes ...logdir.Kind) (*logdir.OpenSegment, error) {
+	files, err := l.Partition.Open(s, indexes...)
+	if err == nil {
+		files.Salvage = true
+	}
+	return files, err
 }
 
 func (l *Log) epochAfter(at int) int32 {

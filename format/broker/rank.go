@@ -36,6 +36,9 @@ func (l *Log) Standing() (Standing, error) {
 	}
 	last, err := l.lastBatch(l.Segments, math.MaxInt64, l.OpenSettled)
 	standing := Standing{LastEpoch: last.epoch, EndOffset: max(last.end, l.Segments[len(l.Segments)-1].Base)}
+	if last.epochOffset < 0 && standing.EndOffset > 0 { // retention has deleted every batch
+		standing.LastEpoch = l.storedEpoch(standing.EndOffset)
+	}
 	if err != nil || last.epoch < 0 || l.storedEpoch(last.epochOffset) == last.epoch {
 		return standing, err
 	}

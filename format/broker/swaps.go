@@ -163,7 +163,7 @@ func (l *Log) noteSwept(name logdir.Name) error {
 // Summarize reads a .log by itself, leftover or not.
 func (l *Log) Summarize(name logdir.Name) (Content, error) {
 	c := Content{First: -1, Next: name.Offset, CutFrom: -1}
-	open, err := l.Partition.Open(logdir.Segment{Base: name.Offset, Leftover: name.Leftover})
+	open, err := l.openAlone(logdir.Segment{Base: name.Offset, Leftover: name.Leftover})
 	if err != nil {
 		return c, err
 	}

@@ -90,7 +90,7 @@ func (s *Search) readFirst(i int, offset int64, ends *Ends) error {
 		if c.Batch.LastOffset() < offset {
 			return true, nil
 		}
-		ends.FirstTimestamp, ends.FirstEpoch = c.Batch.MaxTimestamp(), c.Batch.LeaderEpoch()
+		ends.FirstTimestamp, ends.FirstEpoch = c.Batch.MaxTimestamp(), believedEpoch(&c.Span, -1)
 		ends.FirstOffset, err = s.firstOffset(v, c)
 		return false, err
 	})
@@ -98,9 +98,19 @@ func (s *Search) readFirst(i int, offset int64, ends *Ends) error {
 
 func (s *Search) readLast(i int, ends *Ends) error {
 	return s.scanWritten(i, math.MaxInt64, ends, func(_ *visited, c *segment.Cursor) (bool, error) {
-		ends.LastOffset, ends.LastTimestamp, ends.LastEpoch = c.Batch.LastOffset(), c.Batch.MaxTimestamp(), c.Batch.LeaderEpoch()
+		ends.LastOffset, ends.LastTimestamp, ends.LastEpoch = c.Batch.LastOffset(), c.Batch.MaxTimestamp(), believedEpoch(&c.Span, ends.LastEpoch)
 		return true, nil
 	})
+}
+
+func believedEpoch(span *segment.Span, otherwise int32) int32 {
+	switch {
+	case span.Cause == segment.Good:
+		return span.Batch.LeaderEpoch()
+	case span.Mended != nil:
+		return span.Mended.LeaderEpoch()
+	}
+	return otherwise
 }
 
 // scanWritten visits the good batches from an offset on, and leaves a preallocated tail unread.
