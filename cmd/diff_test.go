@@ -217,3 +217,80 @@ func TestDiffTakesOnlyAWholeListing(t *testing.T) {
 	kafsck(t, "diff", dir).want(t, exitFailed, "two replicas")
 	kafsck(t, "diff", dir, logs[0]).want(t, exitFailed, "give its folder")
 }
+
+func TestARaisedEpochMakesNoBetterLeader(t *testing.T) {
+	whole, _ := clusterReplica(t, "data")
+	for _, broker := range []string{"data2", "data3"} { // caught up, and behind
+		for name, at := range map[string]struct{ segment, batch int }{
+			"first": {0, 0}, "middle": {1, 5}, "first of a segment": {1, 0}, "last of a segment": {1, -1}, "last": {-1, -1},
+		} {
+			raised, logs := clusterReplica(t, broker)
+			rewriteLog(t, logs[(at.segment+len(logs))%len(logs)], func(log []byte, frames []forge.Frame) []byte {
+				log[frames[(at.batch+len(frames))%len(frames)].Position+15] += 64
+				return log
+			})
+			if err := os.Remove(filepath.Join(raised, "leader-epoch-checkpoint")); err != nil {
+				t.Fatal(err)
+			}
+			for how, run := range map[string]result{
+				"in place": kafsck(t, "diff", whole, raised, "--format=json"),
+				"copied":   kafsck(t, "diff", whole, corpus.CopyDir(t, raised), "--format=json"),
+				"listed":   kafsckWithInput(t, listingOf(t, raised), "diff", whole, "-", "--format=json"),
+			} {
+				if got := objects[diffed](t, run.want(t, exitDamage), "summary")[0]; got.BetterLeader == "B" || broker == "data3" && got.BetterLeader != "A" {
+					t.Errorf("%s, %s batch, %s: %+v", broker, name, how, got)
+				}
+			}
+		}
+	}
+}
+
+func TestDiffSeesASegmentThatIsOnlySwapFiles(t *testing.T) {
+	a, _ := clusterReplica(t, "data")
+	b, logs := clusterReplica(t, "data2")
+	for _, kind := range []string{".log", ".index", ".timeindex"} {
+		path := strings.TrimSuffix(logs[1], ".log") + kind
+		if err := os.Rename(path, path+".swap"); err != nil {
+			t.Fatal(err)
+		}
+	}
+	kafsck(t, "diff", a, b).want(t, exitOK, "The replicas are equal")
+}
+
+func TestDiffRanksMoreThanTwoReplicas(t *testing.T) {
+	whole, _ := clusterReplica(t, "data")
+	behind, _ := clusterReplica(t, "data3")
+	damaged, logs := clusterReplica(t, "data2")
+	rewriteLog(t, logs[1], func(log []byte, frames []forge.Frame) []byte { log[frames[5].End()-3] ^= 1; return log })
+
+	run := kafsck(t, "diff", behind, damaged, whole, "--format=json").want(t, exitDamage)
+	if got := objects[diffed](t, run, "summary"); !slices.Equal(got, []diffed{{Verdict: "damaged", BetterLeader: "C"}}) {
+		t.Errorf("summary: %+v", got)
+	}
+	if replicas, findings := objects[diffed](t, run, "replica"), objects[diffed](t, run, "finding"); len(replicas) != 3 || len(findings) != 1 {
+		t.Errorf("%d replicas and %d findings", len(replicas), len(findings))
+	}
+	kafsck(t, "diff", whole, behind, damaged).want(t, exitDamage, "B lags behind", "Of all 3, A is the best leader", "repair --from "+whole+" "+damaged)
+	kafsckWithInput(t, listingOf(t, whole), "diff", "-", behind, behind).want(t, exitOK, "C lags behind", "B and C are the same folder")
+}
+
+func TestDiffTakesLogDirectories(t *testing.T) {
+	root := corpus.Unpack(t, "4.4-cluster")
+	a, b, c := filepath.Join(root, "data"), filepath.Join(root, "data2"), filepath.Join(root, "data3")
+	kafsck(t, "diff", a, b, c).want(t, exitOK, "replicated-0", "lagging", "0 errors")
+	kafsck(t, "diff", filepath.Join(c, "replicated-0"), b).want(t, exitOK, "Compared 1 partition:")
+	kafsckWithInput(t, "", "diff", a, "-").want(t, exitFailed, "give that partition's folder")
+	kafsck(t, "diff", a, corpus.LogDir(t, "0.9-clean")).want(t, exitFailed, "nothing to compare")
+
+	logs, _ := filepath.Glob(filepath.Join(b, "replicated-txn-0", "*.log"))
+	rewriteLog(t, logs[0], func(log []byte, frames []forge.Frame) []byte {
+		log[frames[0].End()-3] ^= 1
+		forge.Seal(frames[0].In(log))
+		return log
+	})
+	type ranking struct{ Topic, Verdict string }
+	rankings := objects[ranking](t, kafsck(t, "diff", a, b, "--format=json").want(t, exitDamage), "ranking")
+	if !slices.Contains(rankings, ranking{"replicated-txn", "divergent"}) || !slices.Contains(rankings, ranking{"replicated", "equal"}) {
+		t.Errorf("%+v", rankings)
+	}
+}

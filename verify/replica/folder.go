@@ -4,45 +4,47 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 
-	"kafsck/format/kraft"
+	"kafsck/format/broker"
 	"kafsck/format/logdir"
 	"kafsck/format/segment"
+	"kafsck/format/state"
 )
 
 // chunksAhead lets a later segment be read to its end, if it is a GiB of usual batches.
 const chunksAhead = 64
 
 type folder struct {
-	*logdir.Partition
-	finder *logdir.Finder
-	jobs   int
-	end    int64 // where the log is known to have reached
+	*broker.Partition
+	warn func(error)
+	jobs int
 }
 
 // Folder is a partition on this machine, of which jobs segments are read at
-// once. The finder reads its directory's checkpoints.
+// once. The finder's Warn hears of what cannot be trusted.
 func Folder(p *logdir.Partition, finder *logdir.Finder, jobs int) Source {
-	return folder{Partition: p, finder: finder, jobs: max(jobs, 1)}
+	dir := broker.Open([]*logdir.Dir{p.Dir}, broker.Options{Warn: finder.Warn})[0]
+	return InNode(dir.Partition(p), finder.Warn, jobs)
+}
+
+// InNode is Folder for a node that is open already, so that its checkpoints and
+// its metadata are read once for all its partitions. Warn may be nil.
+func InNode(p *broker.Partition, warn func(error), jobs int) Source {
+	return folder{Partition: p, warn: warn, jobs: max(jobs, 1)}
 }
 
 func (f folder) read(ctx context.Context, out *sender) error {
-	facts, err := f.describe()
+	log, err := f.Load()
 	if err != nil {
 		return err
 	}
-	listing, err := f.List()
+	facts, err := f.describe(log)
 	if err != nil {
-		return err
-	}
-	if len(listing.Segments) > 0 {
-		facts.StartOffset = max(facts.StartOffset, listing.Segments[0].Base)
-	}
-	if f.end, err = f.finder.Acknowledged(f.Partition, listing); err != nil {
 		return err
 	}
 	out.send(chunk{facts: facts})
-	for scan := range f.scanAhead(ctx, listing.Segments) {
+	for scan := range scanAhead(ctx, log, f.jobs) {
 		for c := range scan.chunks {
 			out.forward(c)
 		}
@@ -53,39 +55,39 @@ func (f folder) read(ctx context.Context, out *sender) error {
 	return nil
 }
 
-func (f folder) describe() (*Replica, error) {
-	start, startErr := f.finder.Checkpointed(f.Partition, logdir.LogStartFile)
-	mark, markErr := f.finder.Checkpointed(f.Partition, logdir.HighWatermarkFile)
-	cleaned, cleanedErr := f.finder.Checkpointed(f.Partition, logdir.CleanerFile)
-	id, idErr := f.TopicID()
-	r := &Replica{Path: f.Path, Topic: f.Topic, Partition: f.Number, TopicID: id, StartOffset: max(start, 0), HighWatermark: mark, LastEpoch: -1}
-	switch {
-	case cleaned > 0: // whatever the policy is now
-		r.policy = Compacted
-	case f.Topic == logdir.MetadataTopic:
-		r.policy = NotCompacted
-	default:
-		r.policy = f.policyOf(id)
+func (f folder) describe(log *broker.Log) (*Replica, error) {
+	id, err := f.StoredTopicID()
+	if _, malformed := errors.AsType[*state.Error](err); malformed || errors.Is(err, fs.ErrNotExist) {
+		err = nil
 	}
-	return r, errors.Join(startErr, markErr, cleanedErr, idErr)
+	for _, name := range [...]string{logdir.LogStartFile, logdir.HighWatermarkFile, logdir.CleanerFile} {
+		err = errors.Join(err, f.Dir.Offsets(name).Failure())
+	}
+	r := &Replica{
+		Path: f.Path, Topic: f.Topic, Partition: f.Number, TopicID: id, policy: f.policy(),
+		StartOffset: log.Start, HighWatermark: f.Checkpointed(logdir.HighWatermarkFile), LastEpoch: -1,
+	}
+	// A copy often lacks leader-epoch-checkpoint, so there the other replica must confirm the last epoch.
+	if err == nil && !f.Dir.Bare && !f.Dir.Running() {
+		var standing broker.Standing
+		standing, err = log.Standing()
+		r.believedEpoch = &standing.LastEpoch
+	}
+	return r, err
 }
 
-// policyOf is unknown where the metadata cannot be read, which is no reason not to compare.
-func (f folder) policyOf(topicID string) Policy {
-	view, err := kraft.Load(f.Dir.Metadata())
-	if err != nil && !f.Dir.Running() { // a running broker may have deleted a segment of it
-		if f.finder.Warn != nil {
-			f.finder.Warn(fmt.Errorf("%w; going on without the cleanup policy", err))
-		}
-		return PolicyUnknown
-	}
-	switch compacted, known := view.Compacted(f.Topic, topicID); {
-	case !known:
-		return PolicyUnknown
-	case compacted:
+// policy is unknown where the metadata cannot be read, which is no reason not to compare.
+func (f folder) policy() Policy {
+	switch compacted, known := f.Settings().Compacted(); {
+	case known && compacted:
 		return Compacted
+	case known:
+		return NotCompacted
 	}
-	return NotCompacted
+	if _, err := f.Dir.Node.Metadata(); err != nil && f.warn != nil && !f.Dir.Running() { // a running broker may have deleted a segment of it
+		f.warn(fmt.Errorf("%w; going on without the cleanup policy", err))
+	}
+	return PolicyUnknown
 }
 
 // segmentScan is one segment being read. Its error is set before its chunks end.
@@ -95,11 +97,11 @@ type segmentScan struct {
 }
 
 // scanAhead starts the scans in order, a few ahead of the one that is being taken.
-func (f folder) scanAhead(ctx context.Context, segments []logdir.Segment) <-chan *segmentScan {
-	scans := make(chan *segmentScan, f.jobs-1)
+func scanAhead(ctx context.Context, log *broker.Log, jobs int) <-chan *segmentScan {
+	scans := make(chan *segmentScan, jobs-1)
 	go func() {
 		defer close(scans)
-		for _, s := range segments {
+		for _, s := range log.Segments {
 			scan := &segmentScan{sender: newSender(ctx, chunksAhead)}
 			select {
 			case scans <- scan:
@@ -108,64 +110,28 @@ func (f folder) scanAhead(ctx context.Context, segments []logdir.Segment) <-chan
 			}
 			go func() {
 				defer close(scan.chunks)
-				scan.err = f.scan(s, scan.sender)
+				scan.err = sendSegment(log, s, scan.sender)
 			}()
 		}
 	}()
 	return scans
 }
 
-func (f folder) scan(s logdir.Segment, out *sender) error {
-	open, err := f.OpenSettled(s)
-	if err != nil {
-		return err
-	}
-	defer open.Close()
-	if s.NextBase == 0 {
-		open.End = f.end
-	}
-	out.send(chunk{path: open.Path, base: s.Base})
-	err = f.sendSpans(open, out)
-	if out.send(chunk{}); err != nil {
-		return fmt.Errorf("%s: %w", open.Path, err)
-	}
-	return nil
-}
-
-func (f folder) sendSpans(open *logdir.OpenSegment, out *sender) error {
-	scanner := open.Scan()
-	defer scanner.Close()
-	epochs := f.CheckEpochs(open.Segment)
-	var bad segment.Stretch
-	for scanner.Next() {
-		if !scanner.Readable() {
-			bad.Add(&scanner.Span)
-			continue
-		}
-		if bad.Spans > 0 {
-			if err := f.sendStretch(open, bad, scanner.FirstOffset(0), out); err != nil {
-				return err
+func sendSegment(log *broker.Log, s logdir.Segment, out *sender) error {
+	out.send(chunk{path: log.File(s.Name(logdir.Log)), base: s.Base})
+	defer out.send(chunk{})
+	return log.Scan(s, broker.Visitor{
+		Batch: func(spans *segment.Scanner) error {
+			out.add().set(&spans.Span)
+			return nil
+		},
+		Damage: func(d broker.Damage) error {
+			if d.Cause != segment.BadEpoch { // its batches say that
+				out.send(chunk{damage: &Damage{Code: d.Cause.Code(), Path: d.Path, Position: d.Position, Length: d.Length, NextGoodOffset: d.NextGoodOffset}})
 			}
-			bad = segment.Stretch{}
-		}
-		epochs.Judge(&scanner.Span)
-		out.add().set(&scanner.Span)
-	}
-	if scanner.Err() != nil || bad.Spans == 0 {
-		return scanner.Err()
-	}
-	return f.sendStretch(open, bad, -1, out)
-}
-
-// sendStretch passes over a tail that is preallocated, or that a running broker is filling.
-func (f folder) sendStretch(open *logdir.OpenSegment, bad segment.Stretch, nextGood int64, out *sender) error {
-	cause, err := bad.Cause(open.Segment)
-	inUse := open.NextBase == 0 && bad.End() == open.Size && !f.Dir.CleanShutdown()
-	if inUse && (bad.Only(segment.Zeros) || (cause == segment.Torn || cause == segment.Zeros) && f.Dir.Running()) {
-		return err
-	}
-	out.send(chunk{damage: &Damage{Code: cause.Code(), Path: open.Path, Position: bad.Position, Length: bad.Length, NextGoodOffset: nextGood}})
-	return err
+			return nil
+		},
+	})
 }
 
 func (e *entry) set(span *segment.Span) {

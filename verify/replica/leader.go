@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"fmt"
 
+	"kafsck/format/broker"
 	"kafsck/format/text"
 )
 
-// chooseLeader goes by the last epoch and then the log end, as Kafka does among
-// voters, and then by what is intact.
 func (m *merge) chooseLeader() {
 	if m.Unrelated != "" {
 		m.LeaderReason = "they are not replicas of one partition"
@@ -27,42 +26,54 @@ func (m *merge) chooseLeader() {
 
 // advantage says why r is better than the other, or is empty.
 func (m *merge) advantage(r, other *Replica) string {
-	lacks := func(holder *Replica) int64 { return holder.Only[Loss].Batches + holder.Only[Conflict].Batches }
-	// No CRC covers an epoch, so one that stands only in a last batch that both hold proves nothing.
-	byEpoch, higher := cmp.Compare(r.LastEpoch, other.LastEpoch), r
-	if byEpoch < 0 {
-		higher = other
+	ours, theirs := r.standing(), other.standing()
+	if m.epochDisputed(r, other) || m.epochDisputed(other, r) {
+		ours.LastEpoch = theirs.LastEpoch
 	}
-	if higher.EndOffset == m.doubted {
-		byEpoch = 0
+	switch order := ours.Compare(theirs); {
+	case order == 0:
+		return m.holdsMore(r, other)
+	case order < 0:
+		return ""
+	case ours.LastEpoch != theirs.LastEpoch && other.Batches == 0:
+		return "the other holds no batch"
+	case ours.LastEpoch != theirs.LastEpoch:
+		return fmt.Sprintf("its last leader epoch is higher, %d against %d", r.LastEpoch, other.LastEpoch)
+	case ours.EndOffset != theirs.EndOffset:
+		return fmt.Sprintf("its log is longer in the same leader epoch, ending at %d against %d", r.EndOffset, other.EndOffset)
 	}
-	var byRecords int
-	if m.Policy == PolicyUnknown {
-		byRecords = cmp.Compare(r.Only[Compaction].Records, other.Only[Compaction].Records)
+	return "it ends at the same place and has less damage"
+}
+
+// epochDisputed reports a higher epoch that stands only in a last batch that
+// the other holds too. No CRC covers an epoch, so that proves nothing.
+func (m *merge) epochDisputed(r, other *Replica) bool {
+	return r.LastEpoch > other.LastEpoch && r.EndOffset == m.disputedEnd
+}
+
+// standing counts damage whose length is not known as one byte.
+func (r *Replica) standing() broker.Standing {
+	standing := broker.Standing{LastEpoch: r.LastEpoch, EndOffset: r.EndOffset, DamagedBytes: int64(r.Damaged - len(r.Damage))}
+	for _, d := range r.Damage {
+		standing.DamagedBytes += max(d.Length, 1)
 	}
-	laterEpoch := fmt.Sprintf("its last leader epoch is higher, %d against %d", r.LastEpoch, other.LastEpoch)
-	if other.Batches == 0 {
-		laterEpoch = "the other holds no batch"
+	return standing
+}
+
+// holdsMore breaks a tie by what only a comparison shows.
+func (m *merge) holdsMore(r, other *Replica) string {
+	alone := func(holder *Replica) int64 { return holder.Only[Loss].Batches + holder.Only[Conflict].Batches }
+	order, what := cmp.Compare(alone(r), alone(other)), "more of the batches"
+	if order == 0 && m.Policy == PolicyUnknown {
+		order, what = cmp.Compare(r.Only[Compaction].Records, other.Only[Compaction].Records), "more of the records"
 	}
-	tests := []struct {
-		order  int
-		reason string
-	}{
-		{byEpoch, laterEpoch},
-		{cmp.Compare(r.EndOffset, other.EndOffset), fmt.Sprintf("its log is longer in the same leader epoch, ending at %d against %d", r.EndOffset, other.EndOffset)},
-		{cmp.Compare(other.Damaged, r.Damaged), "it ends at the same place and has less damage"},
-		{cmp.Compare(lacks(r), lacks(other)), "it ends at the same place and holds more of the batches"},
-		{byRecords, "it ends at the same place and holds more of the records"},
-		{cmp.Compare(r.Only[Retention].Batches, other.Only[Retention].Batches), "it ends at the same place and holds older records"},
+	if order == 0 {
+		order, what = cmp.Compare(r.Only[Retention].Batches, other.Only[Retention].Batches), "older records"
 	}
-	for _, test := range tests {
-		if test.order > 0 {
-			return test.reason
-		} else if test.order < 0 {
-			break
-		}
+	if order <= 0 {
+		return ""
 	}
-	return ""
+	return "it ends at the same place and holds " + what
 }
 
 // caveat says what choosing the leader would cost.

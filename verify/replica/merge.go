@@ -8,15 +8,15 @@ type merge struct {
 	a, b *side
 	// forked is set once the two have provably different histories.
 	forked bool
-	// doubted is the log end after a batch that both hold, but whose epoch rose on one side only.
-	doubted int64
+	// disputedEnd follows a batch that both hold, but whose epoch rose on one side only.
+	disputedEnd int64
 }
 
 func (m *merge) run() {
 	for a, b := m.a, m.b; a.head != nil || b.head != nil; {
 		switch x, y := a.head, b.head; {
 		case x != nil && y != nil && x.first != y.first && x.crc == y.crc && m.displaced() != nil:
-			m.displaced().disown()
+			m.displaced().markBadOffset()
 		case y == nil || x != nil && x.last < y.first:
 			m.alone(a, b)
 			a.advance()
@@ -66,7 +66,7 @@ func (m *merge) pair(x, y *entry) {
 	case same && epochsAgree:
 	case same:
 		if max(x.epoch, y.epoch) > max(m.a.previousEpoch, m.b.previousEpoch) {
-			m.doubted = x.last + 1
+			m.disputedEnd = x.last + 1
 		}
 		m.fork(OtherEpoch, m.a.first())
 	case epochsAgree && m.cleaned(x, y):

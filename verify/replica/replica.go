@@ -1,4 +1,4 @@
-// Package replica compares two replicas of a partition, batch by batch. Either
+// Package replica compares replicas of a partition, batch by batch. Each
 // may be a folder, or the listing that dump-log made of one on another machine.
 package replica
 
@@ -42,6 +42,8 @@ type Replica struct {
 	Only [reasons]Surplus
 
 	policy Policy
+	// believedEpoch, where the node's view has judged it, takes the place of the last batch's epoch.
+	believedEpoch *int32
 }
 
 // maxDamage bounds the memory for a replica that is damaged throughout.
@@ -131,6 +133,11 @@ func Compare(ctx context.Context, a, b Source) (*Report, error) {
 	m.run()
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
+	}
+	for _, r := range [...]*Replica{m.A, m.B} {
+		if r.believedEpoch != nil {
+			r.LastEpoch = *r.believedEpoch
+		}
 	}
 	if m.Unrelated = unrelated(m.A, m.B); m.Unrelated != "" {
 		m.Divergence, m.A.Only, m.B.Only = nil, [reasons]Surplus{}, [reasons]Surplus{}

@@ -175,8 +175,8 @@ func (s *side) noteDamageAt(e *entry) {
 	}
 }
 
-// disown takes the current batch for damage to its offset, and steps past it.
-func (s *side) disown() {
+// markBadOffset takes the current batch for damage to its offset, and steps past it.
+func (s *side) markBadOffset() {
 	e := s.head
 	s.lastGood, s.EndOffset, s.Batches = s.previous, s.previous+1, s.Batches-1
 	s.addDamage(Damage{Code: segment.BadOffset.Code(), Path: s.segmentPath, Position: e.position, Length: int64(e.size), NextGoodOffset: -1})

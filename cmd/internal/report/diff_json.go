@@ -41,9 +41,13 @@ type diffFindingJSON struct {
 type diffSummaryJSON struct {
 	Type string `json:"type"`
 	partitionJSON
-	Errors           int    `json:"errors"`
-	Warnings         int    `json:"warnings"`
-	Complete         bool   `json:"complete"`
+	Errors   int  `json:"errors"`
+	Warnings int  `json:"warnings"`
+	Complete bool `json:"complete"`
+}
+
+// pairJSON is one comparison. Its A and B are the first and the second of the pair.
+type pairJSON struct {
 	Verdict          string `json:"verdict"`
 	Compacted        *bool  `json:"compacted,omitempty"`
 	CommonBatches    int64  `json:"commonBatches"`
@@ -53,6 +57,12 @@ type diffSummaryJSON struct {
 	*divergenceJSON
 	BetterLeader string `json:"betterLeader,omitempty"`
 	LeaderReason string `json:"leaderReason"`
+}
+
+// rankingJSON sums up several comparisons.
+type rankingJSON struct {
+	Verdict      string `json:"verdict"`
+	BetterLeader string `json:"betterLeader,omitempty"`
 }
 
 type divergenceJSON struct {
@@ -69,30 +79,77 @@ func replicaPartition(r *replica.Replica) partitionJSON {
 	return partitionJSON{r.Topic, &r.Partition}
 }
 
-// DiffJSON prints each replica with its damage, and the summary.
-func DiffJSON(out *term.Console, r *replica.Report) {
-	for _, s := range diffSides(r) {
+// PrintJSON prints each partition's replicas and findings. With just two replicas the summary holds their comparison.
+func (d Diff) PrintJSON(out *term.Console) {
+	summary := diffSummaryJSON{Type: "summary", Errors: d.Errors(), Complete: !out.Failed()}
+	overall := rankingJSON{Verdict: worstVerdict(d.Partitions...)}
+	for _, c := range d.Partitions {
+		c.printReplicasJSON(out)
+		if !d.Directories {
+			summary.partitionJSON, overall.BetterLeader = replicaPartition(c.Replicas[0]), c.leader()
+		}
+		if !d.Directories && len(c.Pairs) == 1 {
+			out.PrintJSON(struct {
+				diffSummaryJSON
+				pairJSON
+			}{summary, c.pairJSON(c.Pairs[0])})
+			return
+		}
+		c.printComparisonsJSON(out)
+	}
+	out.PrintJSON(struct {
+		diffSummaryJSON
+		rankingJSON
+		Partitions int `json:"partitions"`
+		Unmatched  int `json:"unmatchedPartitions"`
+	}{summary, overall, len(d.Partitions), d.Unmatched})
+}
+
+func (c Compared) printReplicasJSON(out *term.Console) {
+	for _, s := range c.sides() {
 		printReplicaJSON(out, s)
 	}
-	summary := diffSummaryJSON{
-		Type: "summary", partitionJSON: replicaPartition(r.A), Errors: DiffErrors(r), Complete: true, Verdict: diffVerdict(r),
-		CommonBatches: r.Common, RewrittenMarkers: r.RewrittenMarkers, RecordsOnlyInA: r.A.OnlyRecords(), RecordsOnlyInB: r.B.OnlyRecords(),
-		divergenceJSON: (*divergenceJSON)(r.Divergence), BetterLeader: leaderName(r), LeaderReason: r.LeaderReason,
+	for _, p := range c.Pairs {
+		finding := findingHead{Type: "finding", partitionJSON: replicaPartition(p.A), Severity: verify.Error, Path: p.B.Path}
+		if p.Unrelated != "" {
+			finding.Code, finding.Message, finding.Fix = "replicas-unrelated", p.Unrelated, "compare two folders of one partition"
+		} else if p.Divergence != nil {
+			finding.Code, finding.Message = "replicas-diverge", "the replicas diverge "+c.describeDivergence(p)
+			finding.Fix = "save the records that only the other replica holds, then let the better leader lead"
+		}
+		if finding.Code != "" {
+			out.PrintJSON(finding)
+		}
 	}
-	if r.Policy != replica.PolicyUnknown {
-		summary.Compacted = new(r.Policy == replica.Compacted)
+}
+
+func (c Compared) printComparisonsJSON(out *term.Console) {
+	partition := replicaPartition(c.Replicas[0])
+	for _, p := range c.Pairs {
+		out.PrintJSON(struct {
+			Type string `json:"type"`
+			partitionJSON
+			Sides [2]string `json:"sides"`
+			pairJSON
+		}{"comparison", partition, [2]string{c.Names[p.SideA], c.Names[p.SideB]}, c.pairJSON(p)})
 	}
-	finding := findingHead{Type: "finding", partitionJSON: summary.partitionJSON, Severity: verify.Error, Path: r.B.Path}
-	if r.Unrelated != "" {
-		finding.Code, finding.Message, finding.Fix = "replicas-unrelated", r.Unrelated, "compare two folders of one partition"
-	} else if r.Divergence != nil {
-		finding.Code, finding.Message = "replicas-diverge", "the replicas diverge "+describeDivergence(r.Divergence)
-		finding.Fix = "save the records that only the other replica holds, then let the better leader lead"
+	out.PrintJSON(struct {
+		Type string `json:"type"`
+		partitionJSON
+		rankingJSON
+	}{"ranking", partition, rankingJSON{worstVerdict(c), c.leader()}})
+}
+
+func (c Compared) pairJSON(p replica.Pair) pairJSON {
+	pair := pairJSON{
+		Verdict: diffVerdict(p.Report), CommonBatches: p.Common, RewrittenMarkers: p.RewrittenMarkers,
+		RecordsOnlyInA: p.A.OnlyRecords(), RecordsOnlyInB: p.B.OnlyRecords(),
+		divergenceJSON: (*divergenceJSON)(p.Divergence), BetterLeader: c.leaderOf(p), LeaderReason: p.LeaderReason,
 	}
-	if finding.Code != "" {
-		out.PrintJSON(finding)
+	if p.Policy != replica.PolicyUnknown {
+		pair.Compacted = new(p.Policy == replica.Compacted)
 	}
-	out.PrintJSON(summary)
+	return pair
 }
 
 func printReplicaJSON(out *term.Console, s diffSide) {
