@@ -3,7 +3,7 @@ package cmd
 import (
 	"errors"
 	"fmt"
-	"os"
+	"io/fs"
 	"slices"
 	"strings"
 
@@ -13,6 +13,7 @@ import (
 	"kafsck/cmd/internal/flags"
 	"kafsck/cmd/internal/report"
 	"kafsck/dump"
+	"kafsck/format/logdir"
 	"kafsck/format/schema"
 	"kafsck/format/text"
 )
@@ -20,6 +21,7 @@ import (
 const (
 	dumpLogName = "dump-log"
 	formatTable = "table"
+	formatRaw   = "raw"
 )
 
 // decoderFlags are in the order in which Kafka's tool prefers them.
@@ -50,22 +52,25 @@ func newDumpLogCommand(a *app) *cobra.Command {
 		Long: `Print what a broker's files hold. It takes the flags of kafka-dump-log.sh and
 prints the same text, but goes on past damage, explains it on stderr and exits 1.
 
-A PATH is a .log, .index, .timeindex, .txnindex, .snapshot or .checkpoint file,
-a partition's folder or a log directory. A folder stands for its .log files.
+A PATH is a .log, .index, .timeindex, .txnindex, .snapshot or checkpoint file,
+quorum-state, a partition's folder or a log directory. A folder stands for its logs.
 
-A search prints the records that match, with their keys and values.`,
+A search prints the records that meet all its flags, with their keys and values.
+With no match it says so on stderr, and exits 0.`,
 		Example: `  kafsck dump-log --files orders-0/00000000000000000000.log --print-data-log
-  kafsck dump-log orders-0 --format table
-  kafsck dump-log orders-0 --from-offset 1200 --to-offset 1209
+  kafsck dump-log __consumer_offsets-12 --offsets-decoder
   kafsck dump-log orders-0 --key user-7 --from-time '2026-01-02 02:00' --to-time '2026-01-02 02:10'
-  kafsck dump-log orders-0 --committed --format json > saved.jsonl
-  kafsck dump-log __consumer_offsets-12 --offsets-decoder`,
+  kafsck dump-log /var/lib/kafka --topic orders --value-hex 'de ad be ef' --format table
+  kafsck dump-log orders-0 --from-offset 42 --to-offset 42 --format raw > value.bin
+  kafsck dump-log /mnt/broker* --topic orders --best-replica --committed --format json > saved.jsonl`,
 		RunE: func(cmd *cobra.Command, paths []string) error { return runDumpLog(a, cmd, o, paths) },
 	}
 	cmd.Flags().SortFlags = false
-	flags.AddFormat(cmd, &o.format, formatTable)
+	flags.AddFormat(cmd, &o.format, formatTable, formatRaw)
 	o.addKafkaFlags(cmd.Flags())
 	o.addSearchFlags(cmd.Flags())
+	o.addContentFlags(cmd.Flags())
+	o.addOutputFlags(cmd.Flags())
 	flags.AddMaxBatch(cmd, &o.MaxBatchBytes)
 	o.source.addReadFlags(cmd)
 	return cmd
@@ -91,13 +96,59 @@ func (o *dumpLogOptions) addKafkaFlags(set *pflag.FlagSet) {
 
 func (o *dumpLogOptions) addSearchFlags(set *pflag.FlagSet) {
 	s := &o.Search
+	set.Func("topic", "search: partitions of these topics, `NAMES` separated by commas", func(names string) error {
+		topics := strings.Fields(strings.ReplaceAll(names, ",", " "))
+		if s.Topics = append(s.Topics, topics...); len(topics) == 0 {
+			return errors.New("it names no topic")
+		}
+		return nil
+	})
 	set.Var(flags.Optional(flags.Decimal, &s.FromOffset), "from-offset", "search: records at or after this offset")
 	set.Var(flags.Optional(flags.Decimal, &s.ToOffset), "to-offset", "search: records at or before this offset")
 	set.Var(flags.Optional(flags.Time, &s.FromTime), "from-time", "search: records at or after this time (UTC unless it has a zone)")
 	set.Var(flags.Optional(flags.Time, &s.ToTime), "to-time", "search: records at or before this time")
-	set.StringArrayVar(&s.Keys, "key", nil, "search: records with exactly this `KEY`; repeat it for several")
 	set.Var(flags.Optional(flags.Decimal, &s.ProducerID), "producer-id", "search: records of this producer")
 	set.BoolVar(&s.Committed, "committed", false, "search: only what a read_committed consumer gets")
+	set.BoolVar(&s.OpenAsAborted, "open-as-aborted", false, "search: --committed, but pass over open transactions instead of stopping there")
+	set.BoolVar(&o.BestReplica, "best-replica", false, "take each partition once, from the best of its folders")
+}
+
+func (o *dumpLogOptions) addContentFlags(set *pflag.FlagSet) {
+	s := &o.Search
+	appendHex := func(to *[][]byte) func(string) error {
+		return func(typed string) error {
+			data, err := flags.ParseHex(typed)
+			*to = append(*to, data)
+			return err
+		}
+	}
+	set.StringArrayVar(&s.Keys, "key", nil, "search: records with exactly this `KEY`; repeat it for several")
+	set.Func("key-hex", "search: --key, as `HEX`", appendHex(&s.KeyBytes))
+	set.Func("value-contains", "search: values that hold this `TEXT`", func(part string) error {
+		s.ValueContains = append(s.ValueContains, []byte(part))
+		return nil
+	})
+	set.Func("value-hex", "search: values that hold these bytes, as `HEX`", appendHex(&s.ValueContains))
+	set.StringArrayVar(&s.ValuePatterns, "value-regex", nil, "search: values with a match of this RE2 `PATTERN`, in which \\xHH is a byte")
+	set.Func("header", "search: records with this header, `KEY[=VALUE]`", func(typed string) error {
+		key, value, hasValue := strings.Cut(typed, "=")
+		header := dump.Header{Key: key}
+		if hasValue {
+			header.Value = []byte(value)
+		}
+		s.Headers = append(s.Headers, header)
+		return nil
+	})
+}
+
+func (o *dumpLogOptions) addOutputFlags(set *pflag.FlagSet) {
+	set.BoolVar(&o.Count, "count", false, "print only how many records there are")
+	set.BoolVar(&o.PrintHeaders, "print-headers", false, "show the records' headers in a table, as --header does")
+	set.Func("delimiter", "with --format raw, write this `TEXT` after each value, such as '\\n' or '\\0'", func(typed string) (err error) {
+		o.Delimiter, err = flags.ParseEscaped(typed)
+		return err
+	})
+	set.BoolVar(&o.LengthPrefix, "length-prefix", false, "with --format raw, write each value's size before it: 4 bytes, big-endian, -1 for null")
 }
 
 func runDumpLog(a *app, cmd *cobra.Command, o *dumpLogOptions, paths []string) error {
@@ -106,10 +157,12 @@ func runDumpLog(a *app, cmd *cobra.Command, o *dumpLogOptions, paths []string) e
 		return nil
 	}
 	o.AsKafka = len(paths) == 0
-	if paths = append(splitFiles(o.files), paths...); len(paths) == 0 {
+	if paths = append(splitFiles(a.files, o.files), paths...); len(paths) == 0 {
 		return fmt.Errorf("no PATH or --files given (see '%s --help')", cmd.CommandPath())
 	}
-	o.imply(cmd.Flags())
+	if err := o.imply(cmd.Flags()); err != nil {
+		return err
+	}
 	o.Escape, o.Workers, o.AllowEmpty = a.IsTerminal, flags.Workers(o.source.jobs), o.source.allowEmpty
 	for i, millis := range []*int64{o.Search.FromTime, o.Search.ToTime} {
 		if millis != nil {
@@ -118,25 +171,35 @@ func runDumpLog(a *app, cmd *cobra.Command, o *dumpLogOptions, paths []string) e
 		}
 	}
 	a.files.limitRate(o.source.maxRate)
-	return dump.Files(a.Stdout, a.files, paths, o.Options, dumpReporter{a})
+	return dump.FilesContext(a.ctx, a.Stdout, a.files, paths, o.Options, dumpReporter{a})
 }
 
-// imply sets what follows from other set.
-func (o *dumpLogOptions) imply(set *pflag.FlagSet) {
-	o.Format = map[string]dump.Format{flags.Text: dump.Text, flags.JSON: dump.JSON, formatTable: dump.Table}[o.format]
+// imply sets what follows from other flags, and refuses those that do not go together.
+func (o *dumpLogOptions) imply(set *pflag.FlagSet) error {
+	o.Format = map[string]dump.Format{flags.Text: dump.Text, flags.JSON: dump.JSON, formatTable: dump.Table, formatRaw: dump.Raw}[o.format]
 	for _, flag := range slices.Backward(decoderFlags) {
 		if given, _ := set.GetBool(flag.name); given {
 			o.Decoder = flag.decoder
 		}
 	}
 	decodes := o.Decoder != 0 || set.Changed("key-decoder-class") || set.Changed("value-decoder-class")
-	o.Data = o.Data || decodes || o.Search.Active() && !o.Records
+	o.Data = o.Data || decodes || (o.Search.Active() || o.PrintHeaders) && !o.Records
+	switch {
+	case o.Format != dump.Raw && (set.Changed("delimiter") || o.LengthPrefix):
+		return errors.New("--delimiter and --length-prefix go with --format raw")
+	case set.Changed("delimiter") && o.LengthPrefix:
+		return errors.New("give --delimiter or --length-prefix, not both")
+	case o.PrintHeaders && o.Format != dump.Table && o.Format != dump.JSON:
+		return errors.New("--print-headers goes with --format table; --format json always has them")
+	}
+	o.PrintHeaders = o.PrintHeaders || len(o.Search.Headers) > 0
+	return nil
 }
 
 // splitFiles drops the spaces around a name, unless a file has them.
-func splitFiles(lists []string) (paths []string) {
+func splitFiles(fsys logdir.FS, lists []string) (paths []string) {
 	for path := range strings.SplitSeq(strings.Join(lists, ","), ",") {
-		if _, err := os.Lstat(path); errors.Is(err, os.ErrNotExist) {
+		if _, err := fsys.Stat(path); errors.Is(err, fs.ErrNotExist) {
 			path = strings.TrimSpace(path)
 		}
 		if path != "" {

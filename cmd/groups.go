@@ -1,9 +1,12 @@
 package cmd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"math"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -23,6 +26,7 @@ type groupsOptions struct {
 	groups            []string
 	offsetsPartitions int64
 	format            string
+	saved, newTopic   string
 	maxBatch          int64
 }
 
@@ -35,15 +39,21 @@ func newGroupsCommand(a *app) *cobra.Command {
 in one or several log directories, and its lag where the partition is there too.
 
 --format csv prints what kafka-consumer-groups.sh --reset-offsets --from-file reads:
-topic,partition,offset with one --group, and otherwise group,topic,partition,offset.`,
+topic,partition,offset with one --group, and otherwise group,topic,partition,offset.
+
+--translate gives the offsets that the groups need in a new topic that was filled,
+from empty, with the records that dump-log --format json saved.`,
 		Example: `  kafsck groups /mnt/broker1/kafka /mnt/broker2/kafka
-  kafsck groups /var/lib/kafka --group billing --format csv > billing.csv`,
+  kafsck groups /var/lib/kafka --group billing --format csv > billing.csv
+  kafsck groups /mnt/broker* --translate saved.jsonl --format csv > offsets.csv`,
 		RunE: func(cmd *cobra.Command, paths []string) error { return runGroups(a, cmd, &o, paths) },
 	}
 	o.addFlags(cmd)
 	cmd.Flags().StringArrayVar(&o.groups, "group", nil, "show only the group with this `NAME`; repeats")
 	cmd.Flags().Var(flags.Decimal(&o.offsetsPartitions).Positive(), "offsets-partitions",
 		"the cluster's offsets.topic.num.partitions (default: worked out from the files)")
+	cmd.Flags().StringVar(&o.saved, "translate", "", "give the offsets for a topic that is filled from this `FILE` of dump-log's; - for stdin")
+	cmd.Flags().StringVar(&o.newTopic, "new-topic", "", "with --translate, that topic's `NAME` (default: the old one's)")
 	flags.AddFormat(cmd, &o.format, formatCSV)
 	flags.AddMaxBatch(cmd, &o.maxBatch)
 	return cmd
@@ -52,6 +62,9 @@ topic,partition,offset with one --group, and otherwise group,topic,partition,off
 func runGroups(a *app, cmd *cobra.Command, o *groupsOptions, paths []string) error {
 	if o.offsetsPartitions > math.MaxInt32 {
 		return errors.New("--offsets-partitions is more than a topic can have")
+	}
+	if o.saved == "" && (o.newTopic != "" || cmd.Flags().Changed("translate")) {
+		return errors.New("--translate needs the FILE that dump-log saved, and --new-topic needs --translate")
 	}
 	dirs, err := o.resolve(a, cmd, paths)
 	if len(dirs) == 0 {
@@ -63,23 +76,51 @@ func runGroups(a *app, cmd *cobra.Command, o *groupsOptions, paths []string) err
 		spellings = append(spellings, strings.TrimSpace(group))
 	}
 	a.Progress.Start("reading commits", offsetsPartitionsOf(dirs))
-	found, err := dump.ReadGroups(dirs, dump.GroupsOptions{
+	found, err := dump.ReadGroupsContext(a.ctx, dirs, dump.GroupsOptions{
 		Groups: spellings, OffsetsPartitions: int32(o.offsetsPartitions), Workers: flags.Workers(o.jobs), MaxBatchBytes: o.maxBatch,
 	})
 	a.Progress.Stop()
 	a.Fail(err)
+	runtime.GC() // or the replay's memory would set how much garbage printing may pile up
 	o.settleSpellings(a, found)
+	offsets := found.Offsets
+	if o.saved != "" {
+		if offsets, err = o.translate(a, offsets); err != nil {
+			return err
+		}
+	}
 	switch o.format {
 	case flags.JSON:
-		report.GroupsJSON(a.Console, found.Offsets)
+		report.GroupsJSON(a.Console, offsets)
 	case formatCSV:
-		report.GroupsCSV(a.Console, found.Offsets, len(o.groups) == 1)
+		report.GroupsCSV(a.Console, offsets, len(o.groups) == 1)
 	default:
-		report.GroupsTable(a.Console, found.Offsets)
+		report.GroupsTable(a.Console, offsets)
 	}
 	a.Flush() // so that the remarks come below
 	remarkOnGroups(a, o, found)
 	return nil
+}
+
+func (o *groupsOptions) translate(a *app, offsets []dump.GroupOffset) ([]dump.GroupOffset, error) {
+	saved := a.stdin
+	if o.saved != "-" {
+		file, err := a.files.Open(o.saved)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		saved = io.NewSectionReader(file, 0, file.Info().Size())
+	}
+	t, err := dump.TranslateOffsets(offsets, saved)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", o.saved, err)
+	}
+	for i := range t.Offsets {
+		t.Offsets[i].Topic = cmp.Or(strings.TrimSpace(o.newTopic), t.Topic)
+	}
+	report.Untranslated(a.Console, t, o.saved)
+	return t.Offsets, nil
 }
 
 func warnOfSeveralClusters(a *app, dirs []*logdir.Dir) {

@@ -88,8 +88,8 @@ func TestGroupsAgreeWithKafka(t *testing.T) {
 			}
 			facts := corpus.Facts(t, root)
 			for _, o := range objects[groupOffsetJSON](t, r, "groupOffset") {
-				if end := facts.Partitions[fmt.Sprintf("%s-%d", o.Topic, o.Partition)].LogEndOffset; o.Lag == nil || *o.Lag != end-o.Offset {
-					t.Errorf("%+v: the log ends at %d", o, end)
+				if p := facts.Partitions[fmt.Sprintf("%s-%d", o.Topic, o.Partition)]; o.Lag == nil || *o.Lag != p.LogEndOffset-max(o.Offset, p.LogStartOffset) {
+					t.Errorf("%+v: the log is %+v", o, p)
 				}
 			}
 		})
@@ -181,7 +181,7 @@ func TestGroupsChooseAmongReplicas(t *testing.T) {
 	flipped[forge.Walk(flipped)[2].End()-1] ^= 1
 	damaged := offsetsDir(t, map[string][]byte{firstOffsetsLog: flipped})
 	wantGroupsCSV(t, exitDamage, "g0,t,0,0\ng1,t,0,3\n", damaged).want(t, exitDamage, firstOffsetsLog+": position ", "an older one")
-	wantGroupsCSV(t, exitDamage, "g0,t,0,2\ng1,t,0,3\n", damaged, long)
+	wantGroupsCSV(t, exitOK, "g0,t,0,2\ng1,t,0,3\n", damaged, long)
 
 	stray := offsetsDir(t, map[string][]byte{"__consumer_offsets-0.0123456789abcdef0123456789abcdef-stray/00000000000000000000.log": history(6)})
 	wantGroupsCSV(t, exitOK, "g0,t,0,2\ng1,t,0,3\n", stray, long)

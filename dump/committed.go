@@ -1,16 +1,13 @@
 package dump
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"iter"
 	"math"
 	"slices"
 
-	"kafsck/format/index"
+	"kafsck/dump/internal/render"
 	"kafsck/format/logdir"
-	"kafsck/format/segment"
 	"kafsck/format/state"
 	"kafsck/format/text"
 )
@@ -20,40 +17,32 @@ import (
 // A transaction's outcome is in its marker, so a second scan runs ahead of the
 // dump as far as the next marker that is needed. It keeps markers, never records.
 type committedReader struct {
-	fsys   logdir.FS
-	logs   []*file
+	txnScan
 	folder *folder // nil for a log on its own
+	search Search
 
-	// A consumer reads from start up to, and without, end.
-	start, end int64
-	why        string // for an end before the log's
+	start, highWatermark int64
+	pastHighWatermark    bool // the log goes on after it
+	// lastStable is where the oldest open transaction begins, or else the high watermark.
+	lastStable   int64
+	openProducer int64
 
-	only    *int64 // the one producer that will be asked about, if there is one
-	ahead   func() (txnEvent, bool)
-	stop    func()
-	asked   int64
-	markers map[int64][]txnEvent // by producer, those at or after asked
-
-	doubt   *finding // the first damage that may hide a marker
-	doubtIn *file
-	err     error
+	nextMarker func() (txnEvent, bool)
+	stop       func()
+	asked      int64                // the latest offset that aborted was given
+	markers    map[int64][]txnEvent // by producer, those at or after asked
 }
 
-// txnEvent is a batch of a transaction.
-type txnEvent struct {
-	producer, offset int64
-	marker, abort    bool
-}
-
-func newCommittedReader(fsys logdir.FS, f *file, only *int64) *committedReader {
-	r := &committedReader{fsys: fsys, only: only, logs: []*file{f}, end: math.MaxInt64}
+func newCommittedReader(fsys logdir.FS, f *file, search Search) *committedReader {
+	r := &committedReader{txnScan: txnScan{fsys: fsys, logs: []*file{f}}, search: search, highWatermark: math.MaxInt64}
 	if f.segment {
 		r.folder, r.logs = f.folder, f.folder.files(logdir.Log)
 		r.readCheckpoints()
 	}
+	r.lastStable = r.highWatermark
 	for producer, first := range r.openTransactions() {
-		if first < r.end {
-			r.end, r.why = first, fmt.Sprintf("where a transaction of producer %d is still open", producer)
+		if first < r.lastStable {
+			r.lastStable, r.openProducer = first, producer
 		}
 	}
 	return r
@@ -63,40 +52,38 @@ func (r *committedReader) covers(f *file) bool {
 	return f == r.logs[0] || f.segment && f.folder == r.folder
 }
 
+// end is the first offset that is not read.
+func (r *committedReader) end() int64 {
+	if r.search.OpenAsAborted {
+		return r.highWatermark
+	}
+	return r.lastStable
+}
+
 func (r *committedReader) readCheckpoints() {
-	var err error
-	if r.start, err = r.folder.logStart(); err == nil && r.folder.served() {
-		_, err = r.folder.Dir.Checkpoint(logdir.LogStartFile) // a malformed one may have lost the line
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	r.start, r.highWatermark = r.folder.Start, max(r.folder.committedEnd(), r.folder.Start)
+	if err := r.folder.Dir.Offsets(logdir.LogStartFile).Err; err != nil && !r.folder.Retired() {
 		r.err = fmt.Errorf("%s: %w; records below the log start may be shown", r.folder.Dir.File(logdir.LogStartFile), err)
-	}
-	// After a crash the checkpoint is seconds old, and the high watermark is unknown.
-	if mark := r.folder.checkpointed(logdir.HighWatermarkFile); mark >= 0 && r.folder.state.clean() {
-		r.end = max(mark, r.start)
 	}
 }
 
-// openTransactions gives each producer's first unstable offset at r.end. Like a
-// broker, it replays the log from the newest producer snapshot that the log reaches.
+// openTransactions gives each producer's first unstable offset at the high watermark. Like
+// a broker, it replays the log from the newest producer snapshot that the log reaches.
 func (r *committedReader) openTransactions() map[int64]int64 {
-	limit := r.end
-	for {
+	for limit := r.highWatermark; ; {
 		from, open := r.newestSnapshot(limit)
-		logEnd := r.eachEvent(from, func(e txnEvent) bool {
-			if _, begun := open[e.producer]; e.offset >= r.end {
+		logEnd := r.each(from, func(e txnEvent) bool {
+			switch _, begun := open[e.producer]; {
+			case e.offset >= r.highWatermark:
 				return false
-			} else if e.marker {
+			case e.isMarker():
 				delete(open, e.producer)
-			} else if !begun {
+			case e.kind == txnData && !begun:
 				open[e.producer] = e.offset
 			}
 			return true
 		})
-		if logEnd > r.end {
-			r.why = "the high watermark"
-		}
-		if logEnd >= from {
+		if r.pastHighWatermark = logEnd > r.highWatermark; logEnd >= from {
 			return open
 		}
 		limit = logEnd
@@ -109,7 +96,7 @@ func (r *committedReader) newestSnapshot(limit int64) (offset int64, open map[in
 	if r.folder == nil {
 		return 0, open
 	}
-	for _, name := range slices.Backward(r.folder.listing.Files) {
+	for _, name := range slices.Backward(r.folder.Listing.Files) {
 		if name.Kind != logdir.Snapshot || name.Leftover != "" || name.Offset > limit || name.Offset < r.logs[0].base {
 			continue
 		}
@@ -130,7 +117,7 @@ func (r *committedReader) newestSnapshot(limit int64) (offset int64, open map[in
 
 // aborted reports whether a producer's next marker after an offset is an abort.
 func (r *committedReader) aborted(producer, offset int64) bool {
-	if r.ahead == nil || offset < r.asked {
+	if r.nextMarker == nil || offset < r.asked {
 		r.lookAheadFrom(offset)
 	}
 	r.asked = offset
@@ -139,15 +126,15 @@ func (r *committedReader) aborted(producer, offset int64) bool {
 		markers = markers[1:]
 	}
 	for r.markers[producer] = markers; len(r.markers[producer]) == 0; {
-		e, ok := r.ahead()
+		e, ok := r.nextMarker()
 		if !ok {
-			return false // it is not open, or the dump would have ended before it
+			return r.search.OpenAsAborted && offset >= r.lastStable
 		}
 		if e.offset > offset {
 			r.markers[e.producer] = append(r.markers[e.producer], e)
 		}
 	}
-	return r.markers[producer][0].abort
+	return r.markers[producer][0].kind == abortMarker
 }
 
 func (r *committedReader) lookAheadFrom(offset int64) {
@@ -155,89 +142,49 @@ func (r *committedReader) lookAheadFrom(offset int64) {
 		r.stop()
 	}
 	r.markers = map[int64][]txnEvent{}
-	r.ahead, r.stop = iter.Pull(func(yield func(txnEvent) bool) {
-		r.eachEvent(offset, func(e txnEvent) bool { return !e.marker || r.only != nil && e.producer != *r.only || yield(e) })
+	r.nextMarker, r.stop = iter.Pull(func(yield func(txnEvent) bool) {
+		r.each(offset, func(e txnEvent) bool {
+			return !e.isMarker() || e.producer != valueOr(r.search.ProducerID, e.producer) || yield(e)
+		})
 	})
 }
 
-// eachEvent visits the transactions' batches from an offset on, and returns the offset that it reached.
-func (r *committedReader) eachEvent(from int64, visit func(txnEvent) bool) (reached int64) {
-	for _, f := range r.logs {
-		if f.next != 0 && f.next <= from {
-			continue
-		}
-		reached = max(reached, f.base)
-		more, err := r.eachEventIn(f, from, &reached, visit)
-		if err != nil {
-			r.err = errors.Join(r.err, fmt.Errorf("the outcome of transactions is in doubt: %w", err))
-		}
-		if !more {
-			break
-		}
-	}
-	return reached
+// heldBack counts the records from the first open transaction up to the high watermark.
+type heldBack struct {
+	Committed int64 `json:"heldBack,omitempty"`
+	Open      int64 `json:"inOpenTransactions,omitempty"`
 }
 
-func (r *committedReader) eachEventIn(f *file, from int64, reached *int64, visit func(txnEvent) bool) (more bool, err error) {
-	log, err := openLogOf(r.fsys, f)
-	if err != nil {
-		return true, err
-	}
-	defer log.close()
-	s, _ := log.seek(from, 0)
-	defer s.Close()
-	var damage segment.Stretch
-	for s.Next() {
-		if !s.Readable() {
-			damage.Add(&s.Span)
-			continue
-		}
-		b := s.Batch
-		if damage.Spans > 0 && !r.eachLostAbort(log, damage, max(*reached, from), b.BaseOffset(), visit) {
-			return false, nil
-		}
-		*reached, damage = b.LastOffset()+1, segment.Stretch{}
-		if !b.Transactional() || b.BaseOffset() < from {
-			continue
-		}
-		marker, ok := b.Marker()
-		if (ok || !b.Control()) && !visit(txnEvent{b.ProducerID(), b.BaseOffset(), ok, ok && !marker.Commit}) {
-			return false, nil
-		}
-	}
-	if s.Err() != nil {
-		return true, fmt.Errorf("%s: %w", f.path, s.Err())
-	}
-	return r.eachLostAbort(log, damage, max(*reached, from), f.next, visit), nil
+func (h *heldBack) add(other heldBack) {
+	h.Committed += other.Committed
+	h.Open += other.Open
 }
 
-// eachLostAbort is the one use of .txnindex: for the markers that bad bytes may have held.
-func (r *committedReader) eachLostAbort(log *openLog, damage segment.Stretch, from, to int64, visit func(txnEvent) bool) bool {
-	if from >= to || damage.Only(segment.Duplicate) {
+func (r *committedReader) countHeldBack() (count heldBack) {
+	undecided := map[int64]int64{} // records, by producer
+	r.each(max(r.lastStable, r.start), func(e txnEvent) bool {
+		switch {
+		case e.isMarker():
+			if e.kind == commitMarker {
+				count.Committed += undecided[e.producer]
+			}
+			delete(undecided, e.producer)
+		case e.offset >= r.highWatermark:
+		case e.kind == txnData:
+			undecided[e.producer] += int64(e.records)
+		default:
+			count.Committed += int64(e.records)
+		}
 		return true
+	})
+	for _, records := range undecided {
+		count.Open += records
 	}
-	if r.doubt == nil {
-		message := fmt.Sprintf("invalid bytes in place of %s may hide the end of a transaction", text.Offsets(from, to-1))
-		cause, err := damage.Cause(log.Segment)
-		r.err = errors.Join(r.err, err)
-		r.doubtIn, r.doubt = log.file, &finding{Code: cause.Code(), Severity: severityWarning, Message: message}
-	}
-	content, err := r.fsys.Open(log.sibling(logdir.TxnIndex))
-	if err != nil {
-		return true
-	}
-	defer content.Close()
-	for t, err := range index.AbortedTxns(content, content.Info().Size()) {
-		if err == nil && t.LastOffset >= from && t.LastOffset < to && !visit(txnEvent{t.ProducerID, t.LastOffset, true, true}) {
-			return false
-		}
-	}
-	return true
+	return count
 }
 
-// close says what the records alone do not show.
-func (r *committedReader) close(d *dumper) {
-	out := d.out
+// finish says what the records alone do not show of a search that ends at an offset.
+func (r *committedReader) finish(out *sink, toOffset int64, styleFor func(*file) *render.Style) (left heldBack) {
 	if r.stop != nil {
 		r.stop()
 	}
@@ -245,14 +192,31 @@ func (r *committedReader) close(d *dumper) {
 	if r.folder != nil {
 		path = r.folder.Path
 	}
-	if r.why != "" {
-		out.note(fmt.Sprintf("%s: a read_committed consumer stops before offset %d, %s", path, r.end, r.why))
+	if r.lastStable < r.highWatermark && r.lastStable <= toOffset && !out.stopped() {
+		left = r.remarkOnOpen(out, path)
+	}
+	if r.pastHighWatermark && r.end() == r.highWatermark {
+		out.note("%s: a read_committed consumer stops before offset %d, the high watermark", path, r.highWatermark)
 	}
 	if r.doubt != nil {
-		out.begin(r.doubtIn.path, d.styleFor(r.doubtIn))
+		out.begin(r.doubtIn.path, styleFor(r.doubtIn), nil)
 		out.report(*r.doubt)
 	}
 	if r.err != nil {
 		out.fail(r.err)
 	}
+	return left
+}
+
+func (r *committedReader) remarkOnOpen(out *sink, path string) heldBack {
+	left := r.countHeldBack()
+	open := text.Count(left.Open, "record")
+	if r.search.OpenAsAborted {
+		out.note("%s: left out %s of open transactions, from offset %d on", path, open, r.lastStable)
+		return heldBack{Open: left.Open}
+	}
+	out.note("%s: a read_committed consumer stops before offset %d, where a transaction of producer %d is still open. "+
+		"Behind it: %s, which --open-as-aborted adds, and %s of open transactions",
+		path, r.lastStable, r.openProducer, text.Count(left.Committed, "committed record"), open)
+	return left
 }

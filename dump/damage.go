@@ -11,6 +11,7 @@ import (
 	"kafsck/dump/internal/render"
 	"kafsck/format/batch"
 	"kafsck/format/segment"
+	"kafsck/format/text"
 )
 
 const (
@@ -21,17 +22,22 @@ const (
 	codeUnsound     = "index-unsound"
 	codeUntrimmed   = "index-untrimmed"
 	codeBadSnapshot = "bad-producer-snapshot"
+
+	codeBadCheckpoint      = "bad-checkpoint"
+	codeBadEpochCheckpoint = "bad-epoch-checkpoint"
+	codeBadQuorumState     = "bad-quorum-state"
 )
 
 // finding is damage in the file that is being dumped.
 type finding struct {
-	Code           string `json:"code"`
-	Severity       string `json:"severity"`
-	Message        string `json:"message"`
-	Position       *int64 `json:"position,omitempty"`
-	Length         int64  `json:"length,omitempty"`
-	LastGoodOffset *int64 `json:"lastGoodOffset,omitempty"`
-	NextGoodOffset *int64 `json:"nextGoodOffset,omitempty"`
+	Code            string `json:"code"`
+	Severity        string `json:"severity"`
+	Message         string `json:"message"`
+	Position        *int64 `json:"position,omitempty"`
+	Length          int64  `json:"length,omitempty"`
+	UnreadableBytes int64  `json:"unreadableBytes,omitempty"`
+	LastGoodOffset  *int64 `json:"lastGoodOffset,omitempty"`
+	NextGoodOffset  *int64 `json:"nextGoodOffset,omitempty"`
 }
 
 // badSpan waits to be printed until the next good offset is known.
@@ -66,7 +72,24 @@ func (l *logDump) findingFor(s segment.Stretch, cause segment.Cause, nextGood in
 		f.NextGoodOffset = &nextGood
 		f.Message += fmt.Sprintf(", before offset %d", nextGood)
 	}
+	if f.UnreadableBytes = s.UnreadableBytes; cause == segment.Unreadable {
+		f.Message += l.lostOffsets(nextGood)
+	}
 	return f
+}
+
+// lostOffsets names those between the last good batch and the next, or the acknowledged end.
+func (l *logDump) lostOffsets(nextGood int64) string {
+	first := max(l.before+1, l.log.base)
+	switch {
+	case nextGood > first:
+		return "; lost: " + text.Offsets(first, nextGood-1)
+	case nextGood != noOffset:
+		return ""
+	case l.log.End > first && l.log.stoppedCleanly():
+		return "; lost: " + text.Offsets(first, l.log.End-1)
+	}
+	return fmt.Sprintf("; lost: the offsets from %d on", first)
 }
 
 // printDamage reports the stretch that has ended, and prints the unreadable batches in it.
@@ -81,19 +104,22 @@ func (l *logDump) printDamage(nextGood int64) error {
 		return atByte(l.log.path, stretch.Position, err)
 	}
 	if cause == segment.BadEpoch {
-		l.out.report(l.findingFor(stretch, cause, l.lastGood+1))
+		l.out.settled().report(l.findingFor(stretch, cause, l.lastGood+1))
 		return nil
 	}
 	f := l.findingFor(stretch, cause, nextGood)
-	if stretch.End() == l.log.Size && !l.log.closed() && !l.log.stoppedCleanly() {
-		if l.unwritten(spans) {
-			return l.printUnwritten(spans)
-		}
-		if cause == segment.Torn {
-			f.Severity = severityWarning
-		}
+	switch stretch.Tail(l.log.Segment, cause, max(l.before, l.log.base-1)) {
+	case segment.HarmlessTail:
+		return l.printUnwritten(spans)
+	case segment.CrashTail:
+		f.Severity = severityWarning
 	}
-	l.out.report(f)
+	if l.out.settled().report(f); cause == segment.Unreadable { // reading it again would only wear the disk
+		if l.Format == Text && l.filter == nil {
+			l.printInvalidBytes(stretch.Position, stretch.Length)
+		}
+		return nil
+	}
 	for _, s := range spans {
 		if l.Format != Text && l.filter == nil && s.isBatch() {
 			if _, err := l.printSuspect(s.position, s.end(), s.cause); err != nil {
@@ -102,15 +128,6 @@ func (l *logDump) printDamage(nextGood int64) error {
 		}
 	}
 	return l.walk(spans)
-}
-
-// unwritten reports an active segment's tail that is preallocated, or that a running broker is filling.
-func (l *logDump) unwritten(tail []badSpan) bool {
-	padded := tail[len(tail)-1].cause == segment.Zeros
-	if padded {
-		tail = tail[:len(tail)-1]
-	}
-	return len(tail) == 0 || len(tail) == 1 && (tail[0].cause == segment.Torn || padded) && l.log.beingWritten()
 }
 
 func (l *logDump) printUnwritten(tail []badSpan) error {
@@ -151,9 +168,9 @@ func (l *logDump) printInvalidBytes(at, size int64) {
 	name := filepath.Base(l.log.path)
 	switch {
 	case at+size < l.end:
-		l.out.printer().Line(fmt.Sprintf("Found %d invalid bytes at position %d of %s", size, at, name))
+		l.out.settled().Line(fmt.Sprintf("Found %d invalid bytes at position %d of %s", size, at, name))
 	case l.MaxBytes == nil || *l.MaxBytes == math.MaxInt32: // Kafka's default
-		l.out.printer().Line(fmt.Sprintf("Found %d invalid bytes at the end of %s", size, name))
+		l.out.settled().Line(fmt.Sprintf("Found %d invalid bytes at the end of %s", size, name))
 	}
 }
 
@@ -187,7 +204,7 @@ func (l *logDump) printSuspect(at, end int64, cause segment.Cause) (int64, error
 	l.out.settled().printBatch(b, whole && err == nil)
 	if errors.Is(err, batch.ErrTooLarge) {
 		if b.Intact {
-			l.out.fail(err)
+			l.out.settled().fail(err)
 		}
 		return size, nil
 	}

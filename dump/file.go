@@ -1,7 +1,6 @@
 package dump
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,24 +14,38 @@ import (
 
 const bootstrapSnapshot = "bootstrap.checkpoint"
 
-// file is a file to dump. Without a path it stands for an error, or for a
-// partition that has no files.
+// file is a file to dump. Without a path it stands for a note, an error or
+// the start of a partition.
 type file struct {
-	path     string      // as it is printed and opened
-	stem     string      // the path up to the first dot of the name
-	kind     logdir.Kind // empty if unknown
-	leftover string
-	base     int64
-	heading  string // Kafka's line about a log's name
+	path      string      // as it is printed and opened
+	stem      string      // the path up to the first dot of the name
+	kind      logdir.Kind // empty if unknown
+	leftover  string
+	base      int64
+	heading   string // Kafka's line about a log's name
+	stateName string // which stateFile it is
 
 	folder  *folder // nil outside a partition
 	segment bool    // it is a file of one of the folder's segments
 	next    int64   // the base of the segment after it, or 0
 	listed  bool    // it was found in a folder, not named
+	note    string
 	err     error
 }
 
 func (f *file) known() bool { return f.kind != "" || f.path == "" || f.err != nil }
+
+func (f *file) holdsBatches() bool { return f.kind == logdir.Log || f.kind == logdir.KRaftSnapshot }
+
+// ignoredByKafka reports a file that kafsck can print, and Kafka's tool cannot.
+func (f *file) ignoredByKafka() bool { return !f.listed && (f.leftover != "" || f.stateName != "") }
+
+func (f *file) whyIgnored() string {
+	if f.ignoredByKafka() && parseFile(f.path).kind != "" {
+		return ", as Kafka's tool does; name it alone, or without --files, to dump it"
+	}
+	return ""
+}
 
 // sibling is the path of another file of the same segment.
 func (f *file) sibling(kind logdir.Kind) string { return f.stem + string(kind) + f.leftover }
@@ -42,11 +55,11 @@ func (f *file) closed() bool { return f.next != 0 || f.kind == logdir.KRaftSnaps
 
 // stoppedCleanly reports a file of a segment that a broker closed when it shut down.
 func (f *file) stoppedCleanly() bool {
-	return f.segment && f.folder.served() && f.folder.Topic != logdir.MetadataTopic && f.folder.state.clean()
+	return f.segment && !f.folder.LeftOpen()
 }
 
 // beingWritten reports a file of a running broker's active segment.
-func (f *file) beingWritten() bool { return !f.closed() && f.folder != nil && f.folder.state.running() }
+func (f *file) beingWritten() bool { return !f.closed() && f.folder != nil && f.folder.Dir.Running() }
 
 var (
 	repeatedSlashes = regexp.MustCompile(`//+`)
@@ -58,6 +71,10 @@ var (
 func parseFile(path string) *file {
 	f, name := &file{path: path}, filepath.Base(path)
 	first, _, _ := strings.Cut(name, ".")
+	if isStateFile(name) {
+		f.kind, f.stateName = stateFile, name
+		return f
+	}
 	f.stem = strings.TrimSuffix(path, name) + first
 	if ext := filepath.Ext(name); ext == logdir.Deleted || ext == logdir.Cleaned || ext == logdir.Swap {
 		name, f.leftover = strings.TrimSuffix(name, ext), ext
@@ -93,105 +110,6 @@ func snapshotHeading(path, name string) (string, error) {
 	return "", fmt.Errorf("%s: a KRaft snapshot must be named %s, or like 00000000000000000000-0000000000.checkpoint", path, bootstrapSnapshot)
 }
 
-// finder turns paths into files. It lists each folder once, however many of its files are named.
-type finder struct {
-	fsys    logdir.FS
-	options Options
-	files   []*file
-	folders map[string]*folder
-	states  map[string]*dirState
-}
-
-func newFinder(fsys logdir.FS, options Options) *finder {
-	return &finder{fsys: fsys, options: options, folders: map[string]*folder{}, states: map[string]*dirState{}}
-}
-
-func (n *finder) find(paths []string) []*file {
-	for _, path := range paths {
-		// Java's File, whose spelling Kafka prints, drops the extra slashes.
-		if path = repeatedSlashes.ReplaceAllString(path, "/"); len(path) > 1 {
-			path = strings.TrimSuffix(path, "/")
-		}
-		switch info, err := n.fsys.Stat(path); {
-		case err != nil:
-			n.files = append(n.files, &file{path: path, err: err})
-		case info.IsDir():
-			n.addFolders(path)
-		default:
-			n.addFile(path)
-		}
-	}
-	if n.options.AsKafka && n.options.Format == Text && slices.ContainsFunc(n.files, func(f *file) bool { return f.leftover == "" }) {
-		for _, f := range n.files {
-			if f.leftover != "" {
-				f.kind = ""
-			}
-		}
-	}
-	return n.files
-}
-
-func (n *finder) addFile(path string) {
-	f := parseFile(path)
-	target, err := filepath.EvalSymlinks(path)
-	if err == nil && (f.kind == "" || f.err != nil) {
-		if linked := parseFile(target); linked.kind != "" && linked.err == nil {
-			f, linked.path = linked, path
-		}
-	}
-	n.files = append(n.files, f)
-	name, numbered := logdir.ParseName(filepath.Base(target))
-	if !numbered || f.err != nil {
-		return
-	}
-	key := filepath.Dir(target)
-	if _, known := n.folders[key]; !known {
-		n.folders[key] = nil
-		// A file can be read without its folder, so errors here cost only the context.
-		if dirs, _ := logdir.Resolve(n.fsys, path); len(dirs) == 1 {
-			n.folders[key], _ = n.open(dirs[0].Partitions[0])
-		}
-	}
-	if f.folder = n.folders[key]; f.folder != nil && name.Leftover == "" && name.Kind != logdir.KRaftSnapshot && name.Offset == f.base {
-		f.next, f.segment = f.folder.after(f.base)
-	}
-}
-
-func (n *finder) addFolders(path string) {
-	dirs, errs := logdir.Resolve(n.fsys, path)
-	for _, err := range errs {
-		if !n.options.AllowEmpty || !errors.Is(err, logdir.ErrEmpty) {
-			n.files = append(n.files, &file{err: err})
-		}
-	}
-	wanted := []logdir.Kind{logdir.Log}
-	if n.options.IndexSanityCheck || n.options.VerifyIndexOnly {
-		wanted = []logdir.Kind{logdir.OffsetIndex, logdir.TimeIndex}
-	}
-	for _, dir := range dirs {
-		for _, p := range dir.Partitions {
-			folder, err := n.open(p)
-			n.files = append(n.files, &file{folder: folder, err: err})
-			if folder != nil {
-				folder.whole = true
-				n.files = append(n.files, folder.files(wanted...)...)
-			}
-		}
-	}
-}
-
-func (n *finder) open(p *logdir.Partition) (*folder, error) {
-	key := fmt.Sprint(p.Dir.Path, p.Dir.Bare)
-	if n.states[key] == nil {
-		n.states[key] = newDirState(p.Dir)
-	}
-	listing, err := p.List()
-	if listing == nil {
-		return nil, err
-	}
-	return &folder{Partition: p, listing: listing, state: n.states[key]}, err
-}
-
 // logSize ignores errors, which the dump itself will meet and report.
 func logSize(fsys logdir.FS, files []*file) (total int64) {
 	for _, f := range files {
@@ -224,7 +142,7 @@ func leaveOutSegments(files []*file) bool {
 		}
 	}
 	for folder, bases := range taken {
-		if len(bases) < len(folder.listing.Segments) {
+		if len(bases) < len(folder.Segments) {
 			return true
 		}
 	}

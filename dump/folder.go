@@ -4,34 +4,19 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
+	"math"
 	"slices"
-	"sync"
 
-	"kafsck/format/kraft"
+	"kafsck/format/broker"
 	"kafsck/format/logdir"
 	"kafsck/format/segment"
 )
 
-// folder is a partition's folder, as it was listed.
+// folder is a partition that is being dumped.
 type folder struct {
-	*logdir.Partition
-	listing *logdir.Listing
-	state   *dirState
-	whole   bool // the folder itself was asked for
-}
-
-// dirState reads each fact about a log directory when it is first needed.
-type dirState struct {
-	logdir.Finder
-	clean, running func() bool
-	metadata       func() (*kraft.View, error)
-}
-
-func newDirState(d *logdir.Dir) *dirState {
-	return &dirState{
-		clean: sync.OnceValue(d.CleanShutdown), running: sync.OnceValue(d.Running),
-		metadata: sync.OnceValues(func() (*kraft.View, error) { return kraft.Load(d.Metadata()) }),
-	}
+	*broker.Log
+	whole    bool          // the folder itself was asked for
+	replicas []*broker.Log // those that it was chosen from, if it was
 }
 
 func (f *folder) topic() (string, int32) {
@@ -41,28 +26,24 @@ func (f *folder) topic() (string, int32) {
 	return f.Topic, f.Number
 }
 
-// served reports whether the directory's checkpoints speak of this folder.
-func (f *folder) served() bool { return f.Suffix == "" || f.Suffix == logdir.FutureFolder }
-
 // overtaken reports an error that a running broker's retention or cleaning explains.
 func (f *folder) overtaken(err error) bool {
-	return (errors.Is(err, fs.ErrNotExist) || errors.Is(err, segment.ErrChanged)) && f.state.running()
+	return (errors.Is(err, fs.ErrNotExist) || errors.Is(err, segment.ErrChanged)) && f.Dir.Running()
 }
 
-// after returns the base of the segment that follows, and whether there is one at base.
-func (f *folder) after(base int64) (next int64, found bool) {
-	segments := f.listing.Segments
-	at, found := slices.BinarySearchFunc(segments, base, func(s logdir.Segment, base int64) int { return cmp.Compare(s.Base, base) })
-	if !found {
+// after returns the base of the segment that follows a file's, and whether the file belongs to a segment.
+func (f *folder) after(name logdir.Name) (next int64, found bool) {
+	at, found := slices.BinarySearchFunc(f.Segments, name.Offset, func(s logdir.Segment, base int64) int { return cmp.Compare(s.Base, base) })
+	if !found || f.Segments[at].Leftover != name.Leftover {
 		return 0, false
 	}
-	return segments[at].NextBase, true
+	return f.Segments[at].NextBase, true
 }
 
 func (f *folder) files(kinds ...logdir.Kind) (files []*file) {
-	for _, s := range f.listing.Segments {
+	for _, s := range f.Segments {
 		for _, kind := range kinds {
-			if f.listing.Has(s.Name(kind)) {
+			if f.Listing.Has(s.Name(kind)) {
 				each := parseFile(f.File(s.Name(kind)))
 				each.folder, each.segment, each.next, each.listed = f, true, s.NextBase, true
 				files = append(files, each)
@@ -72,24 +53,9 @@ func (f *folder) files(kinds ...logdir.Kind) (files []*file) {
 	return files
 }
 
-func (f *folder) swaps() (paths []string) {
-	for _, name := range f.listing.Files {
-		if f.whole && name.Kind == logdir.Log && name.Leftover == logdir.Swap {
-			paths = append(paths, f.File(name))
-		}
-	}
-	return paths
-}
-
-// checkpointed is -1 where the checkpoint does not say, or cannot be read.
-func (f *folder) checkpointed(name string) int64 {
-	offset, _ := f.state.Checkpointed(f.Partition, name)
-	return offset
-}
-
 // firstGoodFrom is the first offset in a good batch from a segment's base on, or noOffset.
 func (f *folder) firstGoodFrom(base int64) int64 {
-	search, err := f.state.Open(f.Partition)
+	search, err := f.Search(new(logdir.Finder))
 	if err != nil {
 		return noOffset
 	}
@@ -101,13 +67,21 @@ func (f *folder) firstGoodFrom(base int64) int64 {
 	return max(found.BaseOffset, found.NextGoodOffset)
 }
 
-// logStart is the first segment's base, unless the checkpoint is higher.
-func (f *folder) logStart() (int64, error) {
-	start, err := f.state.Checkpointed(f.Partition, logdir.LogStartFile)
-	if len(f.listing.Segments) > 0 {
-		start = max(start, f.listing.Segments[0].Base)
+// committedEnd is the high watermark. A follower's lags, so the highest of the replicas counts.
+func (f *folder) committedEnd() int64 {
+	end := highWatermarkOf(f.Log)
+	for _, replica := range f.replicas {
+		end = max(end, highWatermarkOf(replica))
 	}
-	return max(start, 0), err
+	return end
+}
+
+// highWatermarkOf sets no limit after a crash, when the checkpoint is seconds old.
+func highWatermarkOf(log *broker.Log) int64 {
+	if mark := log.Checkpointed(logdir.HighWatermarkFile); mark >= 0 && log.Dir.CleanShutdown() {
+		return mark
+	}
+	return math.MaxInt64
 }
 
 type partitionFacts struct {
@@ -119,27 +93,18 @@ type partitionFacts struct {
 
 // describe leaves out what is missing or damaged: judging those files is verify's job.
 func (f *folder) describe() (facts partitionFacts) {
-	facts.TopicID, _ = f.TopicID()
-	if start, err := f.logStart(); err == nil {
-		facts.LogStartOffset = &start
+	facts.TopicID, _ = f.StoredTopicID()
+	if f.Dir.Offsets(logdir.LogStartFile).Failure() == nil {
+		facts.LogStartOffset = &f.Start
 	}
-	if mark := f.checkpointed(logdir.HighWatermarkFile); mark >= 0 {
+	if mark := f.Checkpointed(logdir.HighWatermarkFile); mark >= 0 {
 		facts.HighWatermark = &mark
 	}
-	if f.whole {
-		facts.Compacted = f.compacted(facts.TopicID)
+	if !f.whole { // one file is not worth replaying the metadata log
+		return facts
+	}
+	if compacted, known := f.Settings().Compacted(); known {
+		facts.Compacted = &compacted
 	}
 	return facts
-}
-
-// compacted is also true where the cleaner has been at work, whatever the policy is now.
-func (f *folder) compacted(topicID string) *bool {
-	if cleaned := f.checkpointed(logdir.CleanerFile); cleaned > 0 || f.Topic == logdir.MetadataTopic {
-		return new(cleaned > 0)
-	}
-	view, _ := f.state.metadata()
-	if compacted, known := view.Compacted(f.Topic, topicID); known {
-		return &compacted
-	}
-	return nil
 }

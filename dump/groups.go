@@ -2,12 +2,16 @@ package dump
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/sourcegraph/conc/stream"
 
+	"kafsck/dump/internal/groups"
+	"kafsck/format/broker"
 	"kafsck/format/logdir"
 	"kafsck/format/schema"
 )
@@ -30,8 +34,9 @@ type GroupOffset struct {
 	Offset          int64
 	LeaderEpoch     int32 // -1 if none
 	CommitTimestamp int64
-	LogEndOffset    int64  // of the partition's longest replica; -1 if none is there
-	Path            string // the folder that the commit was read from
+	// LogStartOffset and LogEndOffset are those of the partition's best replica, or -1 if none is there.
+	LogStartOffset, LogEndOffset int64
+	Path                         string // the folder that the commit was read from
 
 	topicID string // empty if the commit names none
 }
@@ -52,134 +57,156 @@ type Groups struct {
 	Placement GroupPlacement
 }
 
-// ReadGroups replays the longest replica of each partition of OffsetsTopic. The
-// error is for files that could not be read; the result holds the rest.
+// GroupPlacement is how groups are spread over the partitions of OffsetsTopic.
+type GroupPlacement struct {
+	Partitions int32
+	// Basis says where the count comes from: "given"; "metadata" for the KRaft log;
+	// "inferred" for a count that puts each group where it was found;
+	// or "default" for Kafka's 50, where the groups found say no better.
+	Basis string
+}
+
+// PartitionOf returns the partition that holds a group: Java's hash of its name, modulo the count.
+func (p GroupPlacement) PartitionOf(group string) int32 {
+	return groups.PartitionOf(group, p.Partitions)
+}
+
+// ReadGroups is [ReadGroupsContext] without a way to cancel it.
 func ReadGroups(dirs []*logdir.Dir, options GroupsOptions) (*Groups, error) {
-	sets := offsetsReplicaSets(dirs)
-	replays := make([]*offsetsReplay, len(sets))
-	var workers errgroup.Group
-	workers.SetLimit(max(options.Workers, 1))
-	for i, replicas := range sets {
-		workers.Go(func() error {
-			replays[i] = replayBestReplica(replicas, options.MaxBatchBytes)
-			return nil
+	return ReadGroupsContext(context.Background(), dirs, options)
+}
+
+// ReadGroupsContext replays the best replica of each partition of OffsetsTopic. The error
+// is for files that could not be read, or the context's end. The result holds the rest.
+func ReadGroupsContext(ctx context.Context, dirs []*logdir.Dir, options GroupsOptions) (*Groups, error) {
+	views := openViews(ctx, dirs)
+	g, foundIn := &Groups{}, map[string]int32{}
+	var offsets [][]GroupOffset
+	var failed error
+	replays := stream.New().WithMaxGoroutines(max(options.Workers, 1))
+	for _, replicas := range offsetsReplicaSets(views) {
+		replays.Go(func() stream.Callback {
+			best, replay, err := replayBest(replicas, options.MaxBatchBytes)
+			return func() {
+				failed = errors.Join(failed, err)
+				offsets = append(offsets, g.add(best, replay, options.Groups, foundIn))
+			}
 		})
 	}
-	err := workers.Wait()
-
-	g := &Groups{}
-	homes := map[string]int32{}
-	for _, r := range replays {
-		g.add(r, options.Groups, homes)
-		err = errors.Join(err, r.err)
-	}
+	replays.Wait()
 	slices.Sort(g.Read)
-	g.sortOffsets()
-	g.Placement = placeGroups(dirs, options.OffsetsPartitions, g.Read, homes)
-	return g, errors.Join(err, g.addLogEnds(dirs))
+	g.Offsets = mergeOffsets(offsets)
+	g.Placement = placeGroups(views, options.OffsetsPartitions, g.Read, foundIn)
+	failed = errors.Join(failed, g.addLogRanges(views))
+	return g, cmp.Or(ctx.Err(), failed)
 }
 
-// add takes in the wanted groups of one partition, and notes in homes where each group was seen.
-func (g *Groups) add(r *offsetsReplay, wanted []string, homes map[string]int32) {
-	number := int32(-1)
-	if r.partition.Topic == OffsetsTopic {
-		number = r.partition.Number
+func openViews(ctx context.Context, dirs []*logdir.Dir) []*broker.Dir {
+	cancellable := make([]*logdir.Dir, len(dirs))
+	for i, d := range dirs {
+		cancellable[i] = d.Through(logdir.WithContext(ctx, d.FS))
 	}
-	isWanted := func(group string) bool { return len(wanted) == 0 || slices.Contains(wanted, group) }
-	g.Read, g.Damage = append(g.Read, number), append(g.Damage, r.damage...)
-	for _, slot := range r.slots {
-		if number >= 0 {
-			homes[slot.group] = number
-		}
-		if !isWanted(slot.group) {
-			continue
-		}
-		g.Pending += len(slot.pending)
-		if slot.unknown {
-			g.Unknown++
-		}
-		if slot.committed.at >= 0 {
-			g.Offsets = append(g.Offsets, slot.groupOffset(&r.record, r.partition.Path))
-		}
-	}
-}
-
-// sortOffsets also keeps only the later of two commits that different folders hold for the same thing.
-func (g *Groups) sortOffsets() {
-	subject := func(a, b GroupOffset) int {
-		return cmp.Or(cmp.Compare(a.Group, b.Group), cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
-	}
-	slices.SortStableFunc(g.Offsets, func(a, b GroupOffset) int {
-		return cmp.Or(subject(a, b), cmp.Compare(b.CommitTimestamp, a.CommitTimestamp))
-	})
-	g.Offsets = slices.CompactFunc(g.Offsets, func(a, b GroupOffset) bool { return subject(a, b) == 0 })
+	return broker.Open(cancellable, broker.Options{})
 }
 
 // offsetsReplicaSets returns the replicas of each partition of OffsetsTopic. A
 // folder of another name counts if it was asked for by itself and holds such records.
-func offsetsReplicaSets(dirs []*logdir.Dir) [][]*logdir.Partition {
-	var renamed [][]*logdir.Partition
-	byNumber := map[int32][]*logdir.Partition{}
+func offsetsReplicaSets(dirs []*broker.Dir) (sets [][]*broker.Partition) {
+	var renamed [][]*broker.Partition
+	byNumber := map[int32][]*broker.Partition{}
 	for _, d := range dirs {
 		for _, p := range d.Partitions {
-			_, internal := schema.ForTopic(p.Topic)
-			switch {
-			case p.Topic == OffsetsTopic:
-				byNumber[p.Number] = append(byNumber[p.Number], p)
-			case !d.Whole && !internal && startsWithGroupRecord(p):
-				renamed = append(renamed, []*logdir.Partition{p})
+			if p.Topic == OffsetsTopic {
+				byNumber[p.Number] = append(byNumber[p.Number], d.Partition(p))
+			} else if !d.Whole && holdsGroups(d.Partition(p)) {
+				renamed = append(renamed, []*broker.Partition{d.Partition(p)})
 			}
 		}
 	}
-	var sets [][]*logdir.Partition
 	for _, number := range slices.Sorted(maps.Keys(byNumber)) {
 		sets = append(sets, byNumber[number])
 	}
 	return append(sets, renamed...)
 }
 
-// replayBestReplica replays the longest replica, or an equally long one if that is damaged.
-func replayBestReplica(replicas []*logdir.Partition, limit int64) *offsetsReplay {
-	if len(replicas) == 1 {
-		return replayOffsets(replicas[0], limit)
+func holdsGroups(p *broker.Partition) bool {
+	if _, internal := schema.ForTopic(p.Topic); internal {
+		return false
 	}
-	var best *offsetsReplay
-	longest, err := longestReplicas(replicas)
-	for _, p := range longest {
-		r := replayOffsets(p, limit)
-		whole := len(r.damage) == 0 && r.err == nil
-		if best == nil {
-			best = r
-		} else if best.damage, best.err = append(best.damage, r.damage...), errors.Join(best.err, r.err); whole {
-			best.partition, best.slots = p, r.slots
-		}
-		if whole {
-			break
-		}
-	}
-	if best.err == nil {
-		best.err = err
-	}
-	return best
+	log, _ := p.Load() // what cannot be read is not recognized
+	return log != nil && groups.Recognize(log)
 }
 
-// longestReplicas returns those that end last. A -delete, -stray or -future
-// folder may be stale, so it counts only where no other holds anything.
-func longestReplicas(replicas []*logdir.Partition) (longest []*logdir.Partition, err error) {
-	var best []int64
-	for _, p := range replicas {
-		end, endErr := logEnd(p)
-		err = errors.Join(err, endErr)
-		rank := []int64{0, end}
-		if p.Suffix == "" && end > 0 {
-			rank[0] = 1
+func replayBest(replicas []*broker.Partition, limit int64) (*broker.Partition, *groups.Replay, error) {
+	logs, loadErr := loadCandidates(replicas)
+	if len(logs) == 0 {
+		return replicas[0], new(groups.Replay), loadErr
+	}
+	best, rankErr := broker.Best(logs)
+	replay, err := groups.Load(best, limit)
+	return best.Partition, replay, errors.Join(loadErr, rankErr, err)
+}
+
+// add counts in one partition, and returns the offsets of the wanted groups. It notes where each group was found.
+func (g *Groups) add(p *broker.Partition, replay *groups.Replay, wanted []string, foundIn map[string]int32) (offsets []GroupOffset) {
+	number := int32(-1)
+	if p.Topic == OffsetsTopic {
+		number = p.Number
+	}
+	g.Read, g.Damage = append(g.Read, number), append(g.Damage, replay.Damage...)
+	if len(wanted) == 0 {
+		offsets = make([]GroupOffset, 0, replay.Len())
+	}
+	for e := range replay.Entries() {
+		if number >= 0 {
+			foundIn[e.Group] = number
 		}
-		switch slices.Compare(rank, best) {
-		case 1:
-			best, longest = rank, []*logdir.Partition{p}
-		case 0:
-			longest = append(longest, p)
+		if len(wanted) > 0 && !slices.Contains(wanted, e.Group) {
+			continue
+		}
+		if g.Pending += e.Pending; e.Unknown {
+			g.Unknown++
+		}
+		if e.Committed {
+			offsets = append(offsets, GroupOffset{
+				Group: e.Group, Topic: e.Topic, Partition: e.Partition, Offset: e.Offset, LeaderEpoch: e.LeaderEpoch,
+				CommitTimestamp: e.Timestamp, LogStartOffset: -1, LogEndOffset: -1, Path: p.Path, topicID: e.TopicID,
+			})
 		}
 	}
-	return longest, err
+	return offsets
+}
+
+// mergeOffsets sorts them, and keeps only the later of two commits that different folders hold for the same thing.
+func mergeOffsets(parts [][]GroupOffset) []GroupOffset {
+	subject := func(a, b GroupOffset) int {
+		return cmp.Or(strings.Compare(a.Group, b.Group), strings.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
+	}
+	offsets := slices.Concat(parts...)
+	slices.SortFunc(offsets, func(a, b GroupOffset) int {
+		return cmp.Or(subject(a, b), cmp.Compare(b.CommitTimestamp, a.CommitTimestamp), strings.Compare(a.Path, b.Path))
+	})
+	return slices.CompactFunc(offsets, func(a, b GroupOffset) bool { return subject(a, b) == 0 })
+}
+
+// placeGroups works out the partition count. The partitions that were read are in order.
+func placeGroups(dirs []*broker.Dir, given int32, read []int32, foundIn map[string]int32) GroupPlacement {
+	if given > 0 {
+		return GroupPlacement{given, "given"}
+	}
+	for _, node := range broker.Nodes(dirs) {
+		view, _ := node.Metadata() // an unreadable log only leaves the count to be inferred
+		if topic, _ := view.Topic(OffsetsTopic); topic.Partitions > 0 {
+			return GroupPlacement{int32(topic.Partitions), "metadata"}
+		}
+	}
+	highest := int32(-1)
+	if len(read) > 0 {
+		highest = read[len(read)-1]
+	}
+	count, inferred := groups.InferPartitions(highest, foundIn)
+	if inferred {
+		return GroupPlacement{count, "inferred"}
+	}
+	return GroupPlacement{count, "default"}
 }

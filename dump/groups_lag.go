@@ -3,57 +3,86 @@ package dump
 import (
 	"errors"
 
+	"kafsck/format/broker"
 	"kafsck/format/logdir"
 )
 
-// laggedReplica is a replica of a partition that some group has committed for.
-type laggedReplica struct {
-	end     int64
+// Lag is how many offsets the group has yet to read, without those below the log start.
+// It is negative where the replica was behind, and not known where there is none.
+func (o GroupOffset) Lag() (lag int64, known bool) {
+	return o.LogEndOffset - max(o.Offset, o.LogStartOffset), o.LogEndOffset >= 0 && o.Offset >= 0
+}
+
+// Missed is how many offsets were deleted before the group had read them.
+func (o GroupOffset) Missed() int64 {
+	if o.Offset < 0 {
+		return 0
+	}
+	return max(o.LogStartOffset-o.Offset, 0)
+}
+
+// isFor is false for another topic of the same name, whose offsets say nothing of this one's.
+func (o GroupOffset) isFor(topicID string) bool {
+	return o.topicID == "" || topicID == "" || o.topicID == topicID
+}
+
+// replicaRange is the extent of one replica.
+type replicaRange struct {
+	broker.Standing
+	start   int64
 	topicID string // empty if unknown
 }
 
-// addLogEnds reads only the ends of the partitions that commits name.
-func (g *Groups) addLogEnds(dirs []*logdir.Dir) (err error) {
-	type name struct {
-		topic     string
-		partition int32
-	}
-	replicas := map[name][]laggedReplica{}
-	for _, o := range g.Offsets {
-		replicas[name{o.Topic, o.Partition}] = nil
-	}
+// addLogRanges reads only the ends of the partitions that commits name.
+func (g *Groups) addLogRanges(dirs []*broker.Dir) (failed error) {
+	unread, ranges := map[partitionID][]*broker.Partition{}, map[partitionID][]replicaRange{}
 	for _, d := range dirs {
 		for _, p := range d.Partitions {
-			known, wanted := replicas[name{p.Topic, p.Number}]
-			if !wanted || p.Suffix != "" {
-				continue
-			}
-			end, endErr := logEnd(p)
-			if err = errors.Join(err, endErr); endErr == nil {
-				id, _ := p.TopicID() // unknown, if it cannot be read
-				replicas[name{p.Topic, p.Number}] = append(known, laggedReplica{end, id})
+			if p.Suffix == "" {
+				unread[idOf(p)] = append(unread[idOf(p)], d.Partition(p))
 			}
 		}
 	}
 	for i := range g.Offsets {
 		o := &g.Offsets[i]
-		for _, r := range replicas[name{o.Topic, o.Partition}] {
-			// Another id means another topic of the same name, whose offsets say nothing of this one's.
-			if o.topicID == "" || r.topicID == "" || o.topicID == r.topicID {
-				o.LogEndOffset = max(o.LogEndOffset, r.end)
+		id := partitionID{o.Topic, o.Partition}
+		for _, p := range unread[id] {
+			r, err := rangeOf(p)
+			if failed = errors.Join(failed, err); err == nil {
+				ranges[id] = append(ranges[id], r)
 			}
 		}
+		delete(unread, id)
+		o.takeBestRange(ranges[id])
 	}
-	return err
+	return failed
 }
 
-// logEnd returns the offset after a partition's last good batch.
-func logEnd(p *logdir.Partition) (int64, error) {
-	search, err := new(logdir.Finder).Open(p)
-	if err != nil {
-		return 0, err
+func (o *GroupOffset) takeBestRange(replicas []replicaRange) {
+	var best *replicaRange
+	for i, r := range replicas {
+		if o.isFor(r.topicID) && (best == nil || r.Compare(best.Standing) > 0) {
+			best = &replicas[i]
+		}
 	}
-	defer search.Close()
-	_, end, err := search.Range()
-	return end, err
+	if best != nil {
+		o.LogStartOffset, o.LogEndOffset = best.start, max(best.EndOffset, best.start)
+	}
+}
+
+func rangeOf(p *broker.Partition) (replicaRange, error) {
+	log, err := p.Load()
+	if err != nil {
+		return replicaRange{}, err
+	}
+	r := replicaRange{start: log.Start}
+	// A tiered partition's older records are not gone, but remote.
+	if checkpointed := max(p.Checkpointed(logdir.LogStartFile), 0); checkpointed < r.start {
+		if tiered, _ := p.Settings().Tiered(); tiered {
+			r.start = checkpointed
+		}
+	}
+	r.topicID, _ = p.StoredTopicID() // unknown, if it cannot be read
+	r.Standing, err = log.Standing()
+	return r, err
 }

@@ -32,23 +32,34 @@ func newIndex(content logdir.File, kind logdir.Kind, base int64) *index.File {
 	return index.NewTimes(content, content.Info().Size(), base)
 }
 
-func (d *dumper) dumpIndex(f *file) error {
+// entryDump is the dump of a file that holds entries, not batches.
+type entryDump struct {
+	fsys logdir.FS
+	out  *sink
+	file *file
+}
+
+// head gives a table its heading, if it gets a row.
+func (d entryDump) head(layout *render.Layout) { d.out.head(func() { d.out.EntryHeading(layout) }) }
+
+func (d entryDump) index(sanityCheck, verifyOnly bool) error {
+	f := d.file
 	content, err := d.fsys.Open(f.path)
 	if err != nil {
 		return err
 	}
 	defer content.Close()
 	entries := newIndex(content, f.kind, f.base)
-	fault := insanity(f, entries)
+	fault := sanityFault(f, entries)
 	switch {
 	case f.kind == logdir.OffsetIndex && entries.Slots() == 0:
-		d.out.printer().Line(f.path + " is empty.")
-	case d.IndexSanityCheck:
+		d.out.Line(f.path + " is empty.")
+	case sanityCheck:
 		if fault == nil && entries.Err() == nil {
-			d.out.printer().Line(f.path + " passed sanity check.")
+			d.out.Line(f.path + " passed sanity check.")
 		}
-	case !d.VerifyIndexOnly:
-		d.printIndex(f, entries)
+	case !verifyOnly:
+		d.printIndex(entries)
 	}
 	code := codeUnsound
 	if entries.Padded() && !entries.Ragged() && f.closed() {
@@ -56,8 +67,8 @@ func (d *dumper) dumpIndex(f *file) error {
 	}
 	// A broker does not rely on the indexes that it was still writing.
 	unfinished := f.beingWritten() || entries.Padded() && !f.stoppedCleanly()
-	if fault == nil && !d.IndexSanityCheck && !unfinished {
-		fault, err = d.compareWithLog(f, entries)
+	if fault == nil && !sanityCheck && !unfinished {
+		fault, err = d.compareWithLog(entries, verifyOnly)
 	}
 	if entries.Err() != nil {
 		return fmt.Errorf("%s: %w", f.path, entries.Err())
@@ -68,12 +79,12 @@ func (d *dumper) dumpIndex(f *file) error {
 	return err
 }
 
-func (d *dumper) reportIndex(code string, fault error) {
+func (d entryDump) reportIndex(code string, fault error) {
 	d.out.report(finding{Code: code, Severity: severityError, Message: fault.Error() + "; 'kafsck rebuild' writes it anew"})
 }
 
-// insanity is Kafka's own check, except that it overlooks an active segment's preallocated zeros.
-func insanity(f *file, entries *index.File) error {
+// sanityFault is Kafka's own check, except that it overlooks an active segment's preallocated zeros.
+func sanityFault(f *file, entries *index.File) error {
 	count := entries.Slots()
 	if !f.closed() {
 		count = entries.Len()
@@ -93,18 +104,18 @@ func insanity(f *file, entries *index.File) error {
 	return nil
 }
 
-func (d *dumper) printIndex(f *file, entries *index.File) {
-	p, layout, count := d.out.printer(), timeEntries, entries.Len()
+func (d entryDump) printIndex(entries *index.File) {
+	f, p, layout, count := d.file, d.out, timeEntries, entries.Len()
 	if f.kind == logdir.OffsetIndex {
 		layout = offsetEntries
 	}
-	if d.Format == Text && count == 0 && (layout == timeEntries || d.logHasBytes(f)) {
+	if p.Format == render.Text && count == 0 && (layout == timeEntries || d.logHasBytes()) {
 		count = min(entries.Slots(), 1) // Kafka prints the first slot even if it is padding
 	}
-	p.EntryHeading(layout)
+	d.head(layout)
 	for i := range count {
 		switch e := entries.At(i); {
-		case entries.Err() != nil, d.Format == Text && i > 0 && e.Offset == f.base: // Kafka takes that for padding
+		case entries.Err() != nil, p.Format == render.Text && i > 0 && e.Offset == f.base: // Kafka takes that for padding
 			return
 		case layout == offsetEntries:
 			p.Entry(layout, e.Offset, e.Position)
@@ -114,16 +125,17 @@ func (d *dumper) printIndex(f *file, entries *index.File) {
 	}
 }
 
-func (d *dumper) logHasBytes(f *file) bool {
-	info, err := d.fsys.Stat(f.sibling(logdir.Log))
+func (d entryDump) logHasBytes() bool {
+	info, err := d.fsys.Stat(d.file.sibling(logdir.Log))
 	return err == nil && info.Size() > 0
 }
 
 // compareWithLog returns the index's first fault, and apart from it an error in reading.
-func (d *dumper) compareWithLog(f *file, entries *index.File) (fault, err error) {
+func (d entryDump) compareWithLog(entries *index.File, required bool) (fault, err error) {
+	f := d.file
 	log, err := openLogOf(d.fsys, f)
-	if errors.Is(err, fs.ErrNotExist) && !d.VerifyIndexOnly {
-		d.out.note(fmt.Sprintf("%s: is not checked, since there is no %s", f.path, f.sibling(logdir.Log)))
+	if errors.Is(err, fs.ErrNotExist) && !required {
+		d.out.note("%s: is not checked, since there is no %s", f.path, f.sibling(logdir.Log))
 		return nil, nil
 	}
 	if err != nil {
@@ -149,14 +161,14 @@ func (d *dumper) compareWithLog(f *file, entries *index.File) (fault, err error)
 	return errors.Join(checker.Finish(f.closed())), nil
 }
 
-func (d *dumper) dumpTxnIndex(f *file) error {
+func (d entryDump) abortedTxns() error {
+	f := d.file
 	content, err := d.fsys.Open(f.path)
 	if err != nil {
 		return err
 	}
 	defer content.Close()
-	p := d.out.printer()
-	p.EntryHeading(abortEntries)
+	d.head(abortEntries)
 	var fault error
 	previous := f.base - 1
 	for t, err := range index.AbortedTxns(content, content.Info().Size()) {
@@ -166,7 +178,7 @@ func (d *dumper) dumpTxnIndex(f *file) error {
 		} else if err != nil {
 			return fmt.Errorf("%s: %w", f.path, err)
 		}
-		p.Entry(abortEntries, int64(t.Version), t.ProducerID, t.FirstOffset, t.LastOffset, t.LastStableOffset)
+		d.out.Entry(abortEntries, int64(t.Version), t.ProducerID, t.FirstOffset, t.LastOffset, t.LastStableOffset)
 		if fault == nil && (t.Version != 0 || t.FirstOffset > t.LastOffset || t.LastOffset <= previous) {
 			fault = fmt.Errorf("the entry for offsets %d to %d has an unknown version or is out of order", t.FirstOffset, t.LastOffset)
 		}
@@ -178,8 +190,8 @@ func (d *dumper) dumpTxnIndex(f *file) error {
 	return nil
 }
 
-func (d *dumper) dumpProducers(f *file) error {
-	data, err := logdir.ReadFile(d.fsys, f.path)
+func (d entryDump) producers() error {
+	data, err := logdir.ReadFile(d.fsys, d.file.path)
 	if err != nil {
 		return err
 	}
@@ -188,8 +200,7 @@ func (d *dumper) dumpProducers(f *file) error {
 		d.out.report(finding{Code: codeBadSnapshot, Severity: severityWarning, Message: "the snapshot is corrupt: " + fault.Error()})
 		return nil
 	}
-	p := d.out.printer()
-	p.EntryHeading(producerEntries)
+	d.head(producerEntries)
 	for _, e := range producers {
 		first := e.LastSequence - e.OffsetDelta
 		if e.LastSequence < e.OffsetDelta {
@@ -202,7 +213,7 @@ func (d *dumper) dumpProducers(f *file) error {
 		if e.LastOffset < 0 { // it has written no batch
 			values = values[:5]
 		}
-		p.Entry(producerEntries, values...)
+		d.out.Entry(producerEntries, values...)
 	}
 	return nil
 }

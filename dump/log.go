@@ -34,9 +34,12 @@ func openLogOf(fsys logdir.FS, f *file) (*openLog, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := segment.Segment{Log: content, Size: content.Info().Size(), Base: f.base, NextBase: f.next}
-	if !f.closed() && f.segment {
-		s.End, _ = f.folder.state.Acknowledged(f.folder.Partition, f.folder.listing)
+	s := segment.Segment{Log: content, Size: content.Info().Size(), Base: f.base, Salvage: true}
+	switch {
+	case f.segment:
+		s = f.folder.Segment(logdir.Segment{Base: f.base, NextBase: f.next, Leftover: f.leftover}, content, s.Size)
+	case !f.closed(): // nothing is known of it, so it may be a copy of an active segment
+		s.Evidence = &segment.Evidence{LeftOpen: true, Preallocated: func() bool { return true }}
 	}
 	return &openLog{Segment: s, file: f, fsys: fsys, opened: []logdir.File{content}}, nil
 }
@@ -81,7 +84,6 @@ type logDump struct {
 	log    *openLog
 	filter *filter // nil without a search
 	end    int64   // of what may be printed
-	epochs logdir.EpochCheck
 	// The damage that has not been reported yet, whole and span by span, and the offset before it.
 	stretch segment.Stretch
 	bad     []badSpan
@@ -89,31 +91,24 @@ type logDump struct {
 }
 
 func (d *dumper) dumpLog(f *file) error {
-	d.out.printer().Line(f.heading)
 	log, err := openLogOf(d.fsys, f)
 	if err != nil {
 		return err
 	}
 	defer log.close()
-	d.out.printer().Object("segment", struct {
+	out := d.out.settled()
+	out.Object("segment", struct {
 		BaseOffset int64 `json:"baseOffset"`
 		Size       int64 `json:"size"`
 	}{f.base, log.Size})
-	d.out.printer().Heading()
 
-	l := &logDump{dumper: d, log: log, filter: d.filterFor(f), end: log.Size}
-	var partition *logdir.Partition
-	if f.segment {
-		partition = f.folder.Partition
-	}
-	l.epochs = partition.CheckEpochs(log.Segment)
+	l := &logDump{dumper: d, log: log, filter: out.filter, end: log.Size}
 	if d.MaxBytes != nil && *d.MaxBytes < log.Size {
-		l.end, d.filtered = *d.MaxBytes, true
+		l.end, d.cut = *d.MaxBytes, true
 	}
-	if !f.listed || l.filter != nil || d.filtered {
+	if !f.listed || l.filter != nil || d.cut {
 		d.lastGood = noOffset
 	}
-	d.out.narrow(l.filter)
 	return l.scan()
 }
 
@@ -124,10 +119,11 @@ func (l *logDump) scan() error {
 	}
 	scanner, wrong := l.log.seek(from, since)
 	if wrong != nil && l.log.closed() {
-		l.out.note(fmt.Sprintf("%s: an index is of no use here, which only makes the search slower: %v", l.log.path, wrong))
+		l.out.settled().note("%s: an index is of no use here, which only makes the search slower: %v", l.log.path, wrong)
 	}
 	defer scanner.Close()
-	for scanner.End() < l.end && l.lastGood < to && !l.out.broken() && scanner.Next() {
+	scanner.ReadAhead(l.out.idle)
+	for scanner.End() < l.end && l.lastGood < to && !l.out.stopped() && scanner.Next() {
 		if err := l.take(scanner); err != nil {
 			return err
 		}
@@ -143,11 +139,9 @@ func (l *logDump) scan() error {
 }
 
 func (l *logDump) take(s *segment.Scanner) error {
-	l.epochs.Judge(&s.Span)
 	if l.stretch.Spans > 0 && (!l.stretch.Adjoins(&s.Span) || len(l.bad) == maxBadSpans) {
 		nextGood := int64(noOffset)
 		if s.Readable() {
-			l.out.settled() // no lane may hold the decoders' shared buffer
 			nextGood = s.FirstOffset(l.MaxBatchBytes)
 		}
 		if err := l.printDamage(nextGood); err != nil {
@@ -163,7 +157,7 @@ func (l *logDump) take(s *segment.Scanner) error {
 	}
 	if l.filter != nil {
 		timed := s.Batch.MaxTimestamp() >= 0
-		l.timed, l.untimed = l.timed || timed, l.untimed || !timed
+		l.met.timed, l.met.untimed = l.met.timed || timed, l.met.untimed || !timed
 	}
 	if s.End() <= l.end && (l.filter == nil || l.filter.mayMatch(s.Batch)) {
 		l.print(&s.Span)
@@ -182,7 +176,10 @@ func (l *logDump) print(s *segment.Span) {
 		b, err = l.readWhole(b, s.Position)
 	}
 	if s.Cause == segment.Good && err == nil {
-		l.out.add(s.Position, b)
+		// An uncompressed batch is searched where it lies, which saves copying it to another core.
+		if l.filter == nil || b.Codec() != batch.None || l.content.MayHold(b) {
+			l.out.add(s.Position, b)
+		}
 		return
 	}
 	if s.Cause != segment.Good {
@@ -190,7 +187,7 @@ func (l *logDump) print(s *segment.Span) {
 	}
 	l.out.settled().printBatch(render.Batch{Batch: b, Position: s.Position, Intact: true, Damage: s.Cause.Code()}, err == nil)
 	if err != nil {
-		l.out.fail(err)
+		l.out.settled().fail(err)
 	}
 }
 

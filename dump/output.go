@@ -1,121 +1,140 @@
 package dump
 
 import (
-	"io"
-	"sync/atomic"
+	"github.com/sourcegraph/conc/stream"
 
+	"kafsck/dump/internal/match"
 	"kafsck/dump/internal/render"
 	"kafsck/format/batch"
 )
 
 const (
-	// A lane takes as many batches as should print to about chunkOutput bytes.
+	// A chunk takes as many batches as should print to about chunkOutput bytes.
 	chunkOutput = 512 << 10
 	minChunk    = 4 << 10
 	maxChunk    = 256 << 10
-	// maxCopied is the largest batch that is copied to a lane. The scan waits for a larger one.
-	maxCopied = 1<<20 + 64<<10
+	// largestQueued is the largest batch that is copied to a chunk. The scan waits for a larger one.
+	largestQueued = 1<<20 + 64<<10
+	// largestUnpackedAhead is as much as a batch.Decoder unpacks without the buffer that all of them share.
+	largestUnpackedAhead = 4 << 20
 )
 
-// output decodes and prints batches on several cores, and keeps their order.
+// output prints batches on several cores, and keeps their order.
 //
-// Its lanes form a ring. The scan fills the current one, starts it, and moves
-// to the next. One turn goes round the same ring, and only the lane that holds
-// it may write, report, or change the totals.
+// The scan fills chunks, a stream's tasks print them into memory, and its
+// callbacks hand them to the sink. The scan itself gets the sink from settled.
 type output struct {
-	w        io.Writer
-	reporter Reporter
-	current  *lane
-
-	err    error // of the first failed write
-	failed atomic.Bool
-	totals summary
+	sink    *sink
+	workers int
+	stream  *stream.Stream // nil while settled
+	filling *chunk         // nil with one worker
+	spare   chan *chunk
 }
 
-type summary struct {
-	Errors   int64 `json:"errors"`
-	Warnings int64 `json:"warnings"`
-	Complete bool  `json:"complete"`
-	Batches  int64 `json:"batches"`
-	Records  int64 `json:"records,omitempty"`
-	Filtered bool  `json:"filtered,omitempty"`
-}
-
-func newOutput(w io.Writer, reporter Reporter, workers int, limit int64) *output {
-	o := &output{w: w, reporter: reporter, totals: summary{Complete: true}}
-	o.current = newLane(o, limit)
-	last := o.current
-	// One for each core, one that is being filled, and one that waits for its turn.
-	for i := 1; workers > 1 && i < workers+2; i++ {
-		last.next = newLane(o, limit)
-		last = last.next
+func newOutput(s *sink, workers int, query *match.Query, limit int64) *output {
+	s.batchPrinter = newBatchPrinter(query, limit)
+	s.Spill = s.flush
+	o := &output{sink: s, workers: workers}
+	if workers > 1 {
+		// There is a chunk for each core, one being written, and one being filled.
+		o.filling, o.spare = newChunk(query, limit), make(chan *chunk, workers+1)
+		for range cap(o.spare) {
+			o.spare <- newChunk(query, limit)
+		}
 	}
-	last.next, o.current.hasTurn = o.current, true
-	o.current.Style = new(render.Style)
 	return o
 }
 
-func (o *output) broken() bool { return o.failed.Load() }
+func (o *output) stopped() bool { return o.sink.stopped() }
 
-// settled prints all that has been added, and returns a lane that has the turn.
-func (o *output) settled() *lane {
-	o.current.printQueue()
-	o.current.takeTurn()
-	return o.current
-}
+// idle reports that there is another core, with nothing to print.
+func (o *output) idle() bool { return o.workers > 1 && len(o.spare) == cap(o.spare) }
 
-// printer is for anything but a batch.
-func (o *output) printer() *render.Printer { return &o.settled().Printer }
-
-// begin starts a file.
-func (o *output) begin(path string, style *render.Style) {
-	l := o.settled()
-	l.path, l.Style, l.filter = path, style, nil
-}
-
-// narrow applies a filter to the rest of the file's records.
-func (o *output) narrow(f *filter) { o.settled().filter = f }
-
-// add queues a good batch: the whole of it where records are printed, and else its header.
+// add takes a good batch: the whole of it where records are printed, and else its header.
 func (o *output) add(position int64, b batch.Batch) {
-	if len(b) > maxCopied {
+	c := o.filling
+	if c == nil || len(b) > largestQueued {
 		o.settled().printBatch(render.Batch{Batch: b, Position: position, Intact: true}, true)
 		return
 	}
-	l := o.current
-	l.data = append(l.data, b...)
-	l.queue = append(l.queue, queued{position, len(l.data)})
-	if len(l.data) < l.budget {
-		return
+	c.data, c.positions = append(c.data, b...), append(c.positions, position)
+	if c.ends = append(c.ends, len(c.data)); len(c.data) >= c.budget {
+		o.submit(c)
+		o.filling = <-o.spare
 	}
-	path, style, filter := l.path, l.Style, l.filter
-	l.busy.Go(l.work)
-	l = l.next
-	l.busy.Wait()
-	o.current, l.path, l.Style, l.filter = l, path, style, filter
 }
 
-func (o *output) note(message string) {
-	o.settled().flush()
-	o.reporter.Note(message)
+func (o *output) submit(c *chunk) {
+	if o.stream == nil {
+		o.sink.flush()
+		o.stream = stream.New().WithMaxGoroutines(o.workers)
+	}
+	c.Style, c.filter = o.sink.Style, o.sink.filter
+	o.stream.Go(func() stream.Callback {
+		c.printAhead()
+		return func() {
+			size, before := int64(len(c.data)), o.sink.written
+			c.drainInto(o.sink)
+			o.sink.flush()
+			c.budget = int(min(max(size*chunkOutput/max(o.sink.written-before, 1), minChunk), maxChunk))
+			o.spare <- c
+		}
+	})
 }
 
-// incomplete tells why something is missing through nobody's fault.
-func (o *output) incomplete(message string) {
-	o.note(message)
-	o.totals.Complete = false
+// settled prints all that has been added, and then hands out the sink.
+func (o *output) settled() *sink {
+	if o.stream != nil {
+		o.stream.Wait()
+		o.stream = nil
+	}
+	if o.filling != nil {
+		o.filling.drainInto(o.sink)
+	}
+	return o.sink
 }
 
-func (o *output) fail(err error) { o.settled().fail(err) }
+// chunk is a run of batches that one task prints.
+type chunk struct {
+	*batchPrinter
+	data      []byte
+	positions []int64 // of each batch in its file
+	ends      []int   // of each batch in data, after a leading 0
+	budget    int     // for data
 
-func (o *output) report(f finding) { o.settled().report(f) }
+	printed     int // how many batches Out holds
+	printedSize int
+}
 
-func (o *output) finish(format Format, filtered bool) error {
-	l := o.settled()
-	l.flush()
-	o.totals.Filtered = filtered
-	l.Style = &render.Style{Format: render.Format(format)}
-	l.Object("summary", o.totals)
-	l.flush()
-	return o.err
+func newChunk(query *match.Query, limit int64) *chunk {
+	c := &chunk{batchPrinter: newBatchPrinter(query, min(limit, largestUnpackedAhead)), ends: []int{0}, budget: 8 * minChunk}
+	c.Spill = func() { c.Out, c.abandoned = c.Out[:c.printedSize], true }
+	return c
+}
+
+func (c *chunk) batchAt(i int) render.Batch {
+	return render.Batch{Batch: c.data[c.ends[i]:c.ends[i+1]], Position: c.positions[i], Intact: true}
+}
+
+// printAhead stops before a batch that has an error, or too much output to hold. The sink prints that one.
+func (c *chunk) printAhead() {
+	for c.printed < len(c.positions) {
+		before := c.tally
+		if err := c.print(c.batchAt(c.printed), true); err != nil || c.abandoned {
+			c.Out, c.tally = c.Out[:c.printedSize], before
+			return
+		}
+		c.printed, c.printedSize = c.printed+1, len(c.Out)
+	}
+}
+
+// drainInto passes on what was printed ahead and then the other batches, and leaves the chunk empty.
+func (c *chunk) drainInto(s *sink) {
+	s.write(c.Out)
+	s.tally.add(c.tally)
+	for i := c.printed; i < len(c.positions); i++ {
+		s.printBatch(c.batchAt(i), true)
+	}
+	c.data, c.positions, c.ends = c.data[:0], c.positions[:0], c.ends[:1]
+	c.Out, c.tally, c.printed, c.printedSize, c.abandoned = c.Out[:0], tally{}, 0, 0, false
 }

@@ -28,6 +28,9 @@ var large struct {
 type Decoder struct {
 	// Limit caps a decompressed batch. Zero means DefaultLimit.
 	Limit int64
+	// Wanted, if set, sees a compressed batch's records as bytes, once they are
+	// decompressed. Where it returns false they are not parsed, and none is visited.
+	Wanted func(records []byte) bool
 
 	codecs codecs
 	buffer []byte
@@ -92,6 +95,8 @@ func (d *Decoder) eachCompressed(b Batch, packed []byte, visit func(*Record) boo
 		return fmt.Errorf("%w: it decompresses to more than %d bytes", err, limit)
 	case err != nil:
 		return fmt.Errorf("the %s data does not decompress: %w", b.Codec(), err)
+	case d.Wanted != nil && !d.Wanted(data):
+		return nil
 	case b.legacy():
 		return d.eachMessage(b, data, visit)
 	}

@@ -6,30 +6,52 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"kafsck/cmd/internal/term"
 	"kafsck/dump"
 	"kafsck/format/text"
 )
 
-func groupLag(o dump.GroupOffset) (lag int64, known bool) {
-	return o.LogEndOffset - o.Offset, o.LogEndOffset >= 0 && o.Offset >= 0
+// groupCells are a row of the table, in which the cells between the topic and the time are numbers.
+type groupCells [8]string
+
+func cellsOf(o dump.GroupOffset) groupCells {
+	end, behind, remark := "-", "-", ""
+	if lag, known := o.Lag(); known {
+		end, behind = strconv.FormatInt(o.LogEndOffset, 10), text.Number(lag)
+	}
+	if o.Missed() > 0 {
+		remark = fmt.Sprintf("below the log start, %d: %s gone unread", o.LogStartOffset, text.Count(o.Missed(), "offset"))
+	}
+	return groupCells{
+		text.Escape(o.Group), text.Escape(o.Topic), strconv.Itoa(int(o.Partition)), strconv.FormatInt(o.Offset, 10),
+		end, behind, text.Time(o.CommitTimestamp), remark,
+	}
 }
 
-// GroupsTable prints a row for each committed offset.
+// GroupsTable prints a row for each committed offset. It makes each row twice
+// and keeps none, since Console.PrintTable takes 1 KiB a row.
 func GroupsTable(out *term.Console, offsets []dump.GroupOffset) {
 	if len(offsets) == 0 {
 		return
 	}
-	rows := make([][]string, len(offsets))
-	for i, o := range offsets {
-		end, behind := "-", "-"
-		if lag, known := groupLag(o); known {
-			end, behind = strconv.FormatInt(o.LogEndOffset, 10), text.Number(lag)
+	rows := func(yield func(groupCells)) {
+		yield(groupCells{"Group", "Topic", "Partition", "Offset", "Log end", "Lag", "Committed"})
+		for _, o := range offsets {
+			yield(cellsOf(o))
 		}
-		rows[i] = []string{o.Group, o.Topic, strconv.Itoa(int(o.Partition)), strconv.FormatInt(o.Offset, 10), end, behind, text.Time(o.CommitTimestamp)}
 	}
-	out.PrintTable([]string{"Group", "Topic", "Partition", "Offset", "Log end", "Lag", "Committed"}, "llrrrrl", rows)
+	var w [len(groupCells{})]int
+	rows(func(cells groupCells) {
+		for i, cell := range cells {
+			w[i] = max(w[i], utf8.RuneCountInString(cell))
+		}
+	})
+	rows(func(c groupCells) {
+		line := fmt.Sprintf(" %-*s  %-*s  %*s  %*s  %*s  %*s  %s  %s", w[0], c[0], w[1], c[1], w[2], c[2], w[3], c[3], w[4], c[4], w[5], c[5], c[6], c[7])
+		fmt.Fprintln(out.Stdout, strings.TrimRight(line, " "))
+	})
 }
 
 type groupOffsetJSON struct {
@@ -40,8 +62,10 @@ type groupOffsetJSON struct {
 	Offset          int64  `json:"offset"`
 	LeaderEpoch     int32  `json:"leaderEpoch"`
 	CommitTimestamp int64  `json:"commitTimestamp"`
+	LogStartOffset  *int64 `json:"logStartOffset,omitempty"`
 	LogEndOffset    *int64 `json:"logEndOffset,omitempty"`
 	Lag             *int64 `json:"lag,omitempty"`
+	BelowLogStart   bool   `json:"belowLogStart,omitempty"`
 	Path            string `json:"path"`
 }
 
@@ -50,10 +74,10 @@ func GroupsJSON(out *term.Console, offsets []dump.GroupOffset) {
 	for _, o := range offsets {
 		object := groupOffsetJSON{
 			Type: "groupOffset", Group: o.Group, Topic: o.Topic, Partition: o.Partition, Offset: o.Offset,
-			LeaderEpoch: o.LeaderEpoch, CommitTimestamp: o.CommitTimestamp, Path: o.Path,
+			LeaderEpoch: o.LeaderEpoch, CommitTimestamp: o.CommitTimestamp, BelowLogStart: o.Missed() > 0, Path: o.Path,
 		}
-		if lag, known := groupLag(o); known {
-			object.LogEndOffset, object.Lag = &o.LogEndOffset, &lag
+		if lag, known := o.Lag(); known {
+			object.LogStartOffset, object.LogEndOffset, object.Lag = &o.LogStartOffset, &o.LogEndOffset, &lag
 		}
 		out.PrintJSON(object)
 	}
@@ -81,6 +105,23 @@ func GroupsCSV(out *term.Console, offsets []dump.GroupOffset, oneGroup bool) {
 	}
 	rows.Flush()
 	out.Fail(rows.Error())
+	if at := slices.IndexFunc(offsets, func(o dump.GroupOffset) bool { return o.Missed() > 0 }); at >= 0 {
+		o := offsets[at]
+		out.Warn("the offset of group %s for %s-%d is below the log start, %d; --format text marks every such one", text.Quote(o.Group), o.Topic, o.Partition, o.LogStartOffset)
+	}
+}
+
+// Untranslated says which commits a translation leaves out.
+func Untranslated(out *term.Console, t *dump.Translation, saved string) {
+	for _, o := range t.Unsaved {
+		out.Warn("left out group %s for %s-%d: that partition is not in %s", text.Quote(o.Group), o.Topic, o.Partition, saved)
+	}
+	switch {
+	case t.Topic == "":
+		out.Warn("%s holds no partition", saved)
+	case len(t.Offsets)+len(t.Unsaved) == 0:
+		out.Warn("found no committed offset for the topic %s", t.Topic)
+	}
 }
 
 type absentGroupJSON struct {

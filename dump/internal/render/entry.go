@@ -1,6 +1,10 @@
 package render
 
-import "bytes"
+import (
+	"bytes"
+
+	"kafsck/format/text"
+)
 
 // Column is a field of an index's or a snapshot's entries, under Kafka's name for it.
 type Column struct {
@@ -13,6 +17,7 @@ type Column struct {
 // Layout describes the entries of one kind of file.
 type Layout struct {
 	Type    string // in JSON
+	Label   string // the name of a first column of text, if there is one
 	Columns []Column
 }
 
@@ -28,6 +33,9 @@ func (p *Printer) EntryHeading(l *Layout) {
 	if p.Format != Table {
 		return
 	}
+	if l.Label != "" {
+		p.wordCell(l.Label, keyWidth)
+	}
 	for _, c := range l.Columns {
 		if c.Time {
 			p.wordCell(c.Name+" (UTC)", c.width())
@@ -39,9 +47,15 @@ func (p *Printer) EntryHeading(l *Layout) {
 }
 
 // Entry prints the values of as many columns as it is given.
-func (p *Printer) Entry(l *Layout, values ...int64) {
+func (p *Printer) Entry(l *Layout, values ...int64) { p.LabelledEntry(l, "", values...) }
+
+// LabelledEntry is Entry for a layout that has a Label.
+func (p *Printer) LabelledEntry(l *Layout, label string, values ...int64) {
 	if p.Format == JSON {
 		p.openObject(l.Type)
+	}
+	if l.Label != "" {
+		p.labelField(l.Label, label)
 	}
 	for i, value := range values {
 		switch c := l.Columns[i]; {
@@ -61,6 +75,17 @@ func (p *Printer) Entry(l *Layout, values ...int64) {
 		p.Out = append(p.Out, '}')
 	}
 	p.endRow()
+}
+
+func (p *Printer) labelField(name, label string) {
+	switch p.Format {
+	case JSON:
+		p.Out = append(append(p.Out, `,"`+name+`":`...), marshal(label)...)
+	case Table:
+		p.wordCell(text.Escape(label), keyWidth)
+	default:
+		p.Out = append(p.Out, name+": "+text.Escape(label)+" "...)
+	}
 }
 
 func (p *Printer) textEntryField(c Column, value int64) {

@@ -1,70 +1,30 @@
 package render
 
-import (
-	"encoding/binary"
-	"slices"
-	"unicode/utf8"
-)
+import "unicode/utf8"
 
-// shortForms holds for each byte the one or two bytes that stand for it in a
-// JSON string, little-endian, and how many they are. The rest get noShortForm.
-var shortForms, shortSizes = func() (forms [256]uint16, sizes [256]uint16) {
-	for b := range uint16(256) {
-		if forms[b], sizes[b] = b, 1; b < ' ' || b > '~' {
-			sizes[b] = noShortForm
-		}
+// plainInJSON marks the bytes that stand for themselves in a JSON string.
+var plainInJSON = func() (plain [256]bool) {
+	for b := ' '; b <= '~'; b++ {
+		plain[b] = b != '"' && b != '\\'
 	}
-	for i, b := range []byte("\"\\\n\r\t") {
-		forms[b], sizes[b] = uint16(`"\nrt`[i])<<8|'\\', 2
-	}
-	return forms, sizes
+	return plain
 }()
 
-const (
-	blockSize   = 8
-	noShortForm = 256 // more than a block's short forms add up to
-)
+var shortEscapes = [256]byte{'"': '"', '\\': '\\', '\n': 'n', '\r': 'r', '\t': 't'}
 
 // appendJSONText appends valid UTF-8 as the inside of a JSON string.
 func appendJSONText(dst, s []byte) []byte {
-	const longestForm = len(`\u0000`)
-	dst = slices.Grow(dst, longestForm*len(s)+len(blockRoom{}))
-	for len(s) > 0 {
-		dst, s = appendShortBlocks(dst, s)
-		for rest := max(len(s)-blockSize, 0); len(s) > rest; {
-			if size := int(shortSizes[s[0]]); size != noShortForm {
-				dst, s = binary.LittleEndian.AppendUint16(dst, shortForms[s[0]])[:len(dst)+size], s[1:]
-			} else {
-				r, size := utf8.DecodeRune(s)
-				dst, s = appendJSONRune(dst, r), s[size:]
-			}
+	for i := 0; i < len(s); i++ {
+		if b := s[i]; plainInJSON[b] {
+			dst = append(dst, b)
+		} else if shortEscapes[b] != 0 {
+			dst = append(dst, '\\', shortEscapes[b])
+		} else {
+			r, size := utf8.DecodeRune(s[i:])
+			dst, i = appendJSONRune(dst, r), i+size-1
 		}
 	}
 	return dst
-}
-
-// blockRoom can be written at any uint8 without a bounds check.
-type blockRoom [256 + 1]byte
-
-// appendShortBlocks takes blocks for as long as all their bytes have short forms.
-// Values are often JSON themselves, so it does not branch on quotes.
-func appendShortBlocks(dst, s []byte) (grown, rest []byte) {
-	for len(s) >= blockSize {
-		room := (*blockRoom)(dst[len(dst):cap(dst)])
-		n := room.put(room.put(room.put(room.put(0, s[0]), s[1]), s[2]), s[3])
-		n = room.put(room.put(room.put(room.put(n, s[4]), s[5]), s[6]), s[7])
-		if n >= noShortForm {
-			break
-		}
-		dst, s = dst[:len(dst)+int(n)], s[blockSize:]
-	}
-	return dst, s
-}
-
-func (r *blockRoom) put(at uint16, b byte) uint16 {
-	i := int(uint8(at))
-	binary.LittleEndian.PutUint16(r[i:i+2], shortForms[b])
-	return at + shortSizes[b]
 }
 
 // appendJSONRune also escapes what a terminal would obey, as text.EscapeJSON does.

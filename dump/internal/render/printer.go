@@ -1,17 +1,17 @@
 // Package render writes batches, records and index entries as Kafka's text, as
-// JSON Lines or as a table. It appends to one reused buffer.
+// JSON Lines, as a table or as raw values. It appends to one reused buffer.
 package render
 
 import (
 	"encoding/json"
-	"strconv"
+	"fmt"
 
 	"kafsck/format/batch"
 	"kafsck/format/schema"
 	"kafsck/format/text"
 )
 
-// Format is one of the three outputs.
+// Format is a form of output.
 type Format uint8
 
 // The formats.
@@ -19,6 +19,7 @@ const (
 	Text Format = iota
 	JSON
 	Table
+	Raw
 )
 
 // Style says how to print the content of one file.
@@ -27,23 +28,34 @@ type Style struct {
 	Records      bool
 	Data         bool // keys and values
 	SkipMetadata bool
-	Escape       bool // Text is for a terminal
+	Headers      bool // a table shows them
+	Partition    bool // each record in text or a table names its own
+	CountOnly    bool // batches, records and lines are left out
+	Escape       bool // Text and Raw are for a terminal
+	LengthPrefix bool
+	Delimiter    []byte
 	Decoder      schema.Decoder
 	Key, Value   Class
 
-	// The JSON fields that every object of the file repeats, each after a comma.
+	// What every record or object of the file repeats, ready to append.
 	partitionFields, pathField string
 }
 
 // For returns the style for a file. The topic is empty where it is not known.
 func (s Style) For(path, topic string, partition int32) *Style {
 	s.Escape = s.Escape || s.Format == Table
-	if s.Format != JSON {
-		return &s
-	}
-	s.pathField = `,"path":` + string(marshal(path))
-	if topic != "" {
-		s.partitionFields = `,"topic":` + string(marshal(topic)) + `,"partition":` + strconv.Itoa(int(partition))
+	switch {
+	case s.Format == JSON:
+		if s.pathField = `,"path":` + string(marshal(path)); topic != "" {
+			s.partitionFields = fmt.Sprintf(`,"topic":%s,"partition":%d`, marshal(topic), partition)
+		}
+	case !s.Partition:
+	case s.Format == Table && topic == "":
+		s.partitionFields = fmt.Sprintf(partitionCells, "-", "-")
+	case s.Format == Table:
+		s.partitionFields = fmt.Sprintf(partitionCells, text.Escape(topic), partition)
+	case topic != "":
+		s.partitionFields = fmt.Sprintf(" topic: %s partition: %d", text.Escape(topic), partition)
 	}
 	return &s
 }
@@ -80,6 +92,7 @@ type Batch struct {
 // Batch prints a batch's header.
 func (p *Printer) Batch(b *Batch) {
 	switch {
+	case p.CountOnly:
 	case p.Format == Text:
 		p.textBatch(b)
 	case p.Format == JSON:
@@ -92,22 +105,24 @@ func (p *Printer) Batch(b *Batch) {
 
 // Record prints a record of a batch.
 func (p *Printer) Record(b batch.Batch, r *batch.Record) {
-	switch p.Format {
-	case Text:
+	switch {
+	case p.CountOnly:
+	case p.Format == Text:
 		p.textRecord(b, r)
-	case JSON:
+	case p.Format == JSON:
 		p.jsonRecord(b, r)
-	case Table:
+	case p.Format == Table:
 		p.tableRecord(b, r)
+	default:
+		p.rawValue(r.Value)
 	}
 	p.spillIfFull()
 }
 
-// Line prints a line for people. JSON has none.
+// Line prints a line for people, in text and tables. It is escaped in a pipe too, since it may hold a path.
 func (p *Printer) Line(line string) {
-	if p.Format != JSON {
-		p.textBytes([]byte(line))
-		p.Out = append(p.Out, '\n')
+	if (p.Format == Text || p.Format == Table) && !p.CountOnly {
+		p.Out = append(text.AppendEscaped(p.Out, []byte(line)), '\n')
 	}
 }
 

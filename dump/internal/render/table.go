@@ -1,6 +1,7 @@
 package render
 
 import (
+	"fmt"
 	"strconv"
 	"unicode/utf8"
 
@@ -11,25 +12,38 @@ import (
 // Rows are printed as they come, so columns have fixed widths. A longer cell
 // pushes the rest of its row to the right, and is never cut.
 const (
-	offsetWidth = 12
-	sizeWidth   = 10
-	smallWidth  = 6
-	timeWidth   = 24
-	keyWidth    = 24
-	gap         = "  "
-	spaces      = "                                "
+	offsetWidth  = 12
+	sizeWidth    = 10
+	smallWidth   = 6
+	timeWidth    = 24
+	keyWidth     = 24
+	headersWidth = 32
+	gap          = "  "
+	spaces       = "                                "
 )
+
+const partitionCells = "%-20s  %9v  "
 
 // Heading prints the names of a log's columns, in a table only.
 func (p *Printer) Heading() {
-	switch {
-	case p.Format != Table:
-	case !p.Records:
+	if p.Format != Table {
+		return
+	}
+	if !p.Records {
 		p.Line("  POSITION        SIZE   BASE OFFSET   LAST OFFSET   COUNT  MAX TIME (UTC)            CODEC    EPOCH    PRODUCER  KIND         STATE")
-	case !p.Data:
-		p.Line("      OFFSET  TIME (UTC)                  PRODUCER    KEY SIZE  VALUE SIZE  KIND")
-	default:
-		p.Line("      OFFSET  TIME (UTC)                KEY                       VALUE")
+		return
+	}
+	line := "      OFFSET  TIME (UTC)                "
+	if p.Partition {
+		line = fmt.Sprintf(partitionCells, "TOPIC", "PARTITION") + line
+	}
+	if p.Headers {
+		line += fmt.Sprintf("%-*s", headersWidth, "HEADERS") + gap
+	}
+	if p.Data {
+		p.Line(line + "KEY                       VALUE")
+	} else {
+		p.Line(line + "  PRODUCER    KEY SIZE  VALUE SIZE  KIND")
 	}
 }
 
@@ -67,8 +81,12 @@ func kindOf(b batch.Batch) string {
 }
 
 func (p *Printer) tableRecord(b batch.Batch, r *batch.Record) {
+	p.Out = append(p.Out, p.partitionFields...)
 	p.numberCell(r.Offset, offsetWidth)
 	p.timeCell(r.Timestamp)
+	if p.Headers {
+		p.headersCell(r)
+	}
 	switch {
 	case !p.Data:
 		p.numberCell(b.ProducerID(), sizeWidth)
@@ -89,14 +107,33 @@ func (p *Printer) tableRecord(b batch.Batch, r *batch.Record) {
 	p.Out = append(p.Out, '\n')
 }
 
+// headersCell prints key=value for each header. It leaves out a null value, and all values without Data.
+func (p *Printer) headersCell(r *batch.Record) {
+	cell, separator := p.scratch[:0], ""
+	for key, value := range r.Headers() {
+		cell, separator = append(append(cell, separator...), key...), ","
+		if value != nil && p.Data {
+			cell = append(append(cell, '='), value...)
+		}
+	}
+	start := len(p.Out)
+	p.scratch = cell
+	p.textBytes(cell)
+	p.endCell(start, len(cell), headersWidth)
+}
+
+// endCell pads a cell that began at a place in Out, and was printed from so many bytes.
+func (p *Printer) endCell(start, size, width int) {
+	if size < pieceSize { // a longer one may have been spilled
+		p.pad(width - utf8.RuneCount(p.Out[start:]))
+	}
+	p.Out = append(p.Out, gap...)
+}
+
 func (p *Printer) tableData(r *batch.Record) {
 	decoded := p.Decoder != 0 && p.decoded.Decode(p.Decoder, r.Key, r.Value) == nil
 	start := len(p.Out)
-	short := p.dataCell(p.Key, r.Key, decoded, p.decoded.AppendKeyJSON) < pieceSize
-	if short { // so nothing was spilled
-		p.pad(keyWidth - utf8.RuneCount(p.Out[start:]))
-	}
-	p.Out = append(p.Out, gap...)
+	p.endCell(start, p.dataCell(p.Key, r.Key, decoded, p.decoded.AppendKeyJSON), keyWidth)
 	p.dataCell(p.Value, r.Value, decoded, p.decoded.AppendValueJSON)
 }
 

@@ -75,7 +75,7 @@ func (p *Printer) textRecord(b batch.Batch, r *batch.Record) {
 	lead := "| "
 	if !p.SkipMetadata {
 		p.textMetadata(b, r)
-		lead = " "
+		p.Out, lead = append(p.Out, p.partitionFields...), " "
 	}
 	switch {
 	case !p.Data || b.Control():

@@ -1,0 +1,69 @@
+package dump
+
+import (
+	"kafsck/format/broker"
+	"kafsck/format/logdir"
+	"kafsck/format/text"
+)
+
+// searchHistory is what a search has met, to explain why it found nothing.
+type searchHistory struct {
+	logs, decoder  bool
+	timed, untimed bool // batches with and without a timestamp
+}
+
+// remarkOnSwaps names the .swap logs that a folder's dump does not include.
+func remarkOnSwaps(out *sink, f *folder) {
+	for _, leftover := range f.Leftovers {
+		if f.whole && leftover.Kind == logdir.Log && leftover.Fate == broker.Harmful {
+			out.note("%s is left out, since the segment that it would replace is better: name it to dump it", f.File(leftover.Name))
+		}
+	}
+}
+
+// remarkOnLogStart says that a search asks for offsets that a partition no longer has.
+func remarkOnLogStart(out *sink, f *folder, s Search) {
+	if s.FromOffset == nil && s.ToOffset == nil {
+		return
+	}
+	asked := valueOr(s.FromOffset, valueOr(s.ToOffset, 0))
+	if asked < f.Start {
+		out.note("%s: offset %d is below the log start, %d", f.Path, asked, f.Start)
+	}
+}
+
+// remarkOnMatches says what the output of a search does not show.
+func remarkOnMatches(out *sink, o Options, met searchHistory) {
+	found := out.tally
+	if found.records == 0 {
+		out.note("the search found no record%s", whyNoMatch(o.Search, met))
+	}
+	if found.belowLogStart > 0 {
+		out.note("found %s below the log start: deleted, but still on disk; --committed leaves those out", text.Count(found.belowLogStart, "record"))
+	}
+	if found.nullValues > 0 {
+		out.note("wrote %s as empty; --length-prefix tells the two apart", text.Count(found.nullValues, "null value"))
+	}
+	if o.Format != Raw || o.Escape || o.Count {
+		return
+	}
+	if found.holdingDelimiter > 0 {
+		out.note("the delimiter also occurs inside %s; --length-prefix keeps values apart", text.Count(found.holdingDelimiter, "value"))
+	}
+	if found.records > 1 && len(o.Delimiter) == 0 && !o.LengthPrefix {
+		out.note("wrote %s with nothing between them; --delimiter or --length-prefix keeps them apart", text.Count(found.records, "value"))
+	}
+}
+
+func whyNoMatch(s Search, met searchHistory) string {
+	const day = 24 * 60 * 60 * 1000
+	switch {
+	case (s.FromTime != nil || s.ToTime != nil) && met.untimed && !met.timed:
+		return ": these records have no timestamps, as before Kafka 0.10, so no time finds them"
+	case s.FromTime != nil && s.ToTime != nil && *s.FromTime == *s.ToTime && *s.ToTime%day == 0:
+		return ": a date alone is its first millisecond; for that whole day, give the next one as --to-time"
+	case (len(s.Keys) > 0 || s.byContent()) && met.decoder:
+		return ": it compares stored bytes, not what a decoder makes of them; filter the output of --format json instead"
+	}
+	return ""
+}
