@@ -63,6 +63,7 @@ Exit codes: 0 nothing wrong, 1 damage, 2 could not do the job,
 		newUndoCommand(a),
 		newDiffCommand(a),
 		newGroupsCommand(a),
+		newMetadataCommand(a),
 	)
 	root.SetOut(a.Stdout) // the completion command keeps the writer that it finds
 	root.InitDefaultHelpCmd()

@@ -1,7 +1,9 @@
 package kraft
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"slices"
 )
 
@@ -17,6 +19,8 @@ type Provenance struct {
 	Complete bool `json:"complete"`
 	// OpenTransaction is set where the records of an unfinished metadata transaction were left out.
 	OpenTransaction bool `json:"openTransaction,omitempty"`
+	// LastVoters are those that the last leader in the log announced. Nothing else in it names a static quorum's.
+	LastVoters []int32 `json:"lastVoters,omitempty"`
 	// Faults are records that contradict earlier ones, so that Kafka's own replay throws.
 	Faults []Problem `json:"faults,omitempty"`
 	// Skipped are records that the image lacks, wholly or in part: malformed ones, or those of a later release.
@@ -34,6 +38,18 @@ type Problem struct {
 	Type  string `json:"recordType"`
 	Cause string `json:"cause"`
 	Count int    `json:"count"`
+}
+
+// String names the record, its place and the cause.
+func (p Problem) String() string {
+	place := fmt.Sprintf("at offset %d", p.Offset)
+	if p.InSnapshot {
+		place += " of the snapshot"
+	}
+	if p.Count > 1 {
+		place += fmt.Sprintf(" (and %d more)", p.Count-1)
+	}
+	return fmt.Sprintf("the %s %s: %s", cmp.Or(p.Type, "record"), place, p.Cause)
 }
 
 func addProblem(problems []Problem, p Problem) []Problem {

@@ -3,6 +3,7 @@ package kraft
 import (
 	"bytes"
 	"cmp"
+	"slices"
 
 	"kafsck/format/batch"
 	"kafsck/format/schema"
@@ -97,7 +98,12 @@ func (r *replayer) apply(offset int64) {
 // replayControl applies a record of a control batch, and returns its type. That is empty for malformed bytes.
 func (r *replayer) replayControl(record *batch.Record) string {
 	err := r.record.DecodeControl(record.Key, record.Value)
-	if r.record.Type() == "LeaderChangeMessage" { // a new leader writes its own, so nothing of it is kept
+	if r.record.Type() == "LeaderChangeMessage" { // no part of the image, so nothing of it can be skipped
+		r.LastVoters = nil
+		for voter := range r.record.Value().Field("voters").Elements() {
+			r.LastVoters = append(r.LastVoters, int32(voter.Field("voterId").Int()))
+		}
+		slices.Sort(r.LastVoters)
 		return r.record.Type()
 	}
 	if !r.readable(record.Offset, err) && err != nil {

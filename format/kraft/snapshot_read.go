@@ -18,7 +18,7 @@ func ReadSnapshot(data []byte) (*Image, error) {
 		return nil, err
 	}
 	if problems := append(r.Skipped, r.Faults...); len(problems) > 0 {
-		return nil, fmt.Errorf("record %d of the snapshot: %s", problems[0].Offset, problems[0].Cause)
+		return nil, errors.New(problems[0].String())
 	}
 	return r.image, nil
 }
