@@ -2,7 +2,6 @@ package dump
 
 import (
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -47,6 +46,9 @@ func findFiles(fsys logdir.FS, paths []string, options Options) (files []*file) 
 	files = n.keepTopics()
 	n.openViews()
 	replicas := n.replicaSets()
+	if repeated := countRepeated(replicas); repeated > 0 && !options.BestReplica && (options.Search.Active() || options.Count) {
+		files = append(files, &file{note: "found more than one folder for " + text.Count(repeated, "partition") + ", so records may come twice; --best-replica takes each partition once"})
+	}
 	for _, t := range n.targets {
 		if t.file != nil {
 			files = append(files, n.place(t))
@@ -182,20 +184,24 @@ func (n *finder) replicaSets() map[partitionID][]*broker.Partition {
 	return sets
 }
 
+func countRepeated(sets map[partitionID][]*broker.Partition) (count int) {
+	for _, replicas := range sets {
+		if len(replicas) > 1 {
+			count++
+		}
+	}
+	return count
+}
+
 // expand returns the files that a folder stands for. With BestReplica, a
 // partition's first folder stands for the best of them, and the others for nothing.
 func (n *finder) expand(p *logdir.Partition, sets map[partitionID][]*broker.Partition) []*file {
 	replicas := sets[idOf(p)]
-	isFirst := len(replicas) > 1 && replicas[0].Partition == p
 	switch {
 	case len(replicas) < 2 || !n.options.BestReplica:
 		log, err := n.view(p).Load()
-		files := n.filesOf(log, nil, err)
-		if isFirst && n.options.Search.Active() {
-			files[0].note = fmt.Sprintf("%v is in %d folders, and each is searched; --best-replica takes only the best", idOf(p), len(replicas))
-		}
-		return files
-	case !isFirst:
+		return n.filesOf(log, nil, err)
+	case replicas[0].Partition != p:
 		return nil
 	}
 	logs, loadErr := loadCandidates(replicas)

@@ -16,8 +16,6 @@ type partitionID struct {
 
 func idOf(p *logdir.Partition) partitionID { return partitionID{p.Topic, p.Number} }
 
-func (id partitionID) String() string { return fmt.Sprintf("%s-%d", id.topic, id.number) }
-
 // loadCandidates loads those of a partition's folders that may be its best replica. A -delete,
 // -stray or -future folder may be stale, so it counts only where no other holds anything.
 func loadCandidates(replicas []*broker.Partition) (logs []*broker.Log, failed error) {

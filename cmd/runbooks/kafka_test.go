@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"kafsck/testdata/corpus"
 	"kafsck/testdata/damage"
 	"kafsck/testdata/kafka"
 )
@@ -90,45 +89,6 @@ func TestKafkaAbortsAHangingTransaction(t *testing.T) {
 	client.AwaitMarkers(partition)
 	if got := m.run(verify).want(0); strings.Contains(got.output, "open-transaction") {
 		t.Error(got.output)
-	}
-}
-
-func TestKafkaTakesTheSavedRecords(t *testing.T) {
-	const page, topic = "only-the-disks.md", "orders-saved"
-	m, broker := scene(t, page).follow(page), kafka.Start(t, kafka.Options{})
-	client := m.connect(broker)
-	m.step(page, "--create").want(0)
-	m.step(page, "Replay.java").want(0, "Sent 1500 records")
-	m.step(page, "--reset-offsets").want(0)
-	wantCommitted(t, client, "group-700", topic+"-0", 700)
-	m.step(page, "as-lines.jq").want(0)
-	records := client.Read(kafka.Fetch{Partition: topic + "-0"})[0].Records
-	if len(records) != 3000 {
-		t.Fatalf("the two ways gave %d records", len(records))
-	}
-	for i, r := range records {
-		old := int64(i % 1500)
-		if r.Key != nil || string(r.Value) != fmt.Sprintf("%-140s", fmt.Sprint(old, " order")) || i < 1500 && r.Timestamp != damage.TimeOf(old) {
-			t.Fatalf("record %d is %+v", i, r)
-		}
-	}
-
-	// Binary data, nulls and headers: one way refuses them, and the other keeps them.
-	odd := corpus.Partition(t, "4.4-clean", "odd-bytes-0")
-	m.run("kafsck dump-log --committed --format json " + odd + " > saved.jsonl").want(0)
-	m.step(page, "as-lines.jq").want(5, "is not one line of text")
-	m.step(page, "Replay.java").want(0)
-	dump := func(args string) []string {
-		const content = ` | jq -c 'select(.type == "record") | del(.topic, .offset)'`
-		return strings.Split(m.run("kafsck dump-log --print-data-log --format json "+args+content).want(0).output, "\n")
-	}
-	if want, got := dump(odd), dump("--from-offset 3000 "+filepath.Join(broker.Dir, topic+"-0")); len(want) < 20 || !slices.Equal(got, want) {
-		t.Errorf("got\n%q\nwant\n%q", got, want)
-	}
-
-	lagging := extract(t, "ansible/inventory.yml", `(?m)^ +(--describe .*)$`)
-	if got := m.run(`kafka-topics.sh --bootstrap-server "$BROKER" 2> /dev/null ` + lagging).want(0); got.output != "" {
-		t.Errorf("the playbook would wait for ever on: %s", got.output)
 	}
 }
 

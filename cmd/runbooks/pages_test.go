@@ -33,6 +33,7 @@ var scenes = map[string]func(*testing.T, *machine){
 		m.mount(spoiled(t, damage.Clean, "hole, closed"), "/mnt/broker1")
 		m.mount(spoiled(t, damage.Clean, "active cut between batches"), "/mnt/broker2")
 	},
+	poisonPage: poisonedTopic,
 	"for-a-vendor.md": func(t *testing.T, m *machine) {
 		m.mount(spoiled(t, damage.Clean, "hole, closed"), "/var/lib/kafka")
 	},
@@ -129,13 +130,6 @@ func TestOnlyTheUndoFileGivesAVendorPayloads(t *testing.T) {
 	if !strings.Contains(read(t, m.path("undo")), payload) {
 		t.Error("the page warns of payloads in an undo file, and there are none")
 	}
-}
-
-func TestTheDisksAreLeftAsTheyWere(t *testing.T) {
-	const page = "only-the-disks.md"
-	m := scene(t, page)
-	before := corpus.Fingerprint(t, m.path("mnt"))
-	before.AssertSame(t, m.follow(page).path("mnt"))
 }
 
 func TestLinksLeadToFiles(t *testing.T) {

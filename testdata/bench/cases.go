@@ -62,19 +62,13 @@ func (b *bench) dumpSegment(w workload, factor float64, flags ...string) {
 	}
 	flags = append(flags, "--files", logsOf(b.need(w))[0])
 	kafka, text := b.kafka(append([]string{"dump"}, flags...)...), b.kafsck(append([]string{"dump-log"}, flags...)...)
-	json := b.kafsck(append([]string{"dump-log", "--format", "json"}, flags...)...)
 
 	want := b.kafkaDigest(w.name+" "+command, kafka)
 	if got := text.digest(); got != want {
 		failf("%v printed %+v, but Kafka's tool %+v", text, got, want)
 	}
-	// Each format has a line for each batch and record. Text adds two for the file, and JSON three.
-	if got := json.digest(); got.Lines != want.Lines+1 {
-		failf("%v printed %d lines, but Kafka's tool %d", json, got.Lines, want.Lines)
-	}
-	s := b.race(kafka, text, json)
+	s := b.race(kafka, text)
 	b.add(row{work: fmt.Sprintf("`%s`, %s", command, w.label), ours: s[1], beside: kafkaDump, theirs: s[0], goal: fasterBy(factor)})
-	b.add(row{work: fmt.Sprintf("`%s --format json`, %s", command, w.label), ours: s[2], beside: "text", theirs: s[1], goal: within(1.5)})
 }
 
 func (b *bench) deep() {

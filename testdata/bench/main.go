@@ -30,6 +30,8 @@ type benchCase struct {
 var cases = []benchCase{
 	{"scan", "Checking and indexing", (*bench).scan},
 	{"dump", "Printing", (*bench).dump},
+	{"search", "Searching", (*bench).search},
+	{"groups", "Committed offsets", (*bench).groups},
 	{"deep", "Decoding", (*bench).deep},
 	{"lookup", "Lookups", (*bench).lookup},
 	{"mend", "Repairing and comparing", (*bench).mend},

@@ -14,6 +14,13 @@ type Record struct {
 	Offset     int64  // ignored in sending
 	Timestamp  int64  // in sending, 0 means now
 	Key, Value []byte // nil is null
+	Headers    []Header
+}
+
+// Header is a record's header.
+type Header struct {
+	Key   string
+	Value []byte
 }
 
 // Values returns one record without a key for each value.
@@ -74,7 +81,11 @@ func (p *Producer) TrySend(partition string, records ...Record) (last int64, err
 	p.client.tb.Helper()
 	rows := make([][]any, len(records))
 	for i, r := range records {
-		rows[i] = []any{r.Key, r.Value, nil, []any{}}
+		headers := []any{}
+		for _, h := range r.Headers {
+			headers = append(headers, []any{h.Key, h.Value})
+		}
+		rows[i] = []any{r.Key, r.Value, nil, headers}
 		if r.Timestamp != 0 {
 			rows[i][2] = r.Timestamp
 		}

@@ -153,7 +153,7 @@ public class Driver {
             for (long deadline = System.currentTimeMillis() + PATIENCE_MS; !unread.isEmpty(); ) {
                 if (System.currentTimeMillis() > deadline) throw new IllegalStateException("stuck short of " + unread);
                 for (var r : consumer.poll(Duration.ofMillis(50)))
-                    records.get(r.topic() + "-" + r.partition()).add(new Got(r.offset(), r.timestamp(), r.key(), r.value()));
+                    records.get(r.topic() + "-" + r.partition()).add(new Got(r));
                 unread.entrySet().removeIf(end -> consumer.position(end.getKey()) >= end.getValue());
             }
             return records;
@@ -191,7 +191,15 @@ public class Driver {
         return Stream.iterate(e, Objects::nonNull, Throwable::getCause).map(Throwable::toString).collect(Collectors.joining("; caused by "));
     }
 
-    public record Got(long offset, long timestamp, byte[] key, byte[] value) {}
+    public record GotHeader(String key, byte[] value) {}
+
+    /** headers is null where there are none. */
+    public record Got(long offset, long timestamp, byte[] key, byte[] value, List<GotHeader> headers) {
+        Got(ConsumerRecord<byte[], byte[]> r) {
+            this(r.offset(), r.timestamp(), r.key(), r.value(), !r.headers().iterator().hasNext() ? null
+                : Arrays.stream(r.headers().toArray()).map(h -> new GotHeader(h.key(), h.value())).toList());
+        }
+    }
 
     /** One consumer's way to the end of a partition. The public fields are the answer. */
     public static class Reading implements Runnable {
@@ -240,7 +248,7 @@ public class Driver {
             long movedAt = System.currentTimeMillis();
             double fetchesThen = 0;
             while (position < end && !stuck) {
-                for (var r : consumer.poll(Duration.ofMillis(50))) records.add(new Got(r.offset(), r.timestamp(), r.key(), r.value()));
+                for (var r : consumer.poll(Duration.ofMillis(50))) records.add(new Got(r));
                 if (consumer.position(partition) > position) {
                     position = consumer.position(partition);
                     movedAt = System.currentTimeMillis();
