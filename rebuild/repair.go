@@ -26,6 +26,8 @@ type RepairOptions struct {
 	Backup string
 	// OnPlan is given the plan before the first change.
 	OnPlan func(*Plan)
+	// OnWarning is told, before the first change, of owners that cannot be kept and bytes that cannot be saved.
+	OnWarning func(message string)
 
 	disk durable.Disk
 }
@@ -48,7 +50,7 @@ func Repair(ctx context.Context, dirs []*logdir.Dir, options RepairOptions) (*Re
 		return nil, err
 	}
 	r := &repair{RepairOptions: options, Writer: newWriter(ctx, dirs, options.disk), roots: journal.RootsOf(dirs, options.Apply)}
-	if r.Apply {
+	if r.Writer.OnWarning = options.OnWarning; r.Apply {
 		unlock, err := journal.Lock(r.Writer, r.roots)
 		if err != nil {
 			return nil, err
@@ -56,7 +58,7 @@ func Repair(ctx context.Context, dirs []*logdir.Dir, options RepairOptions) (*Re
 		defer unlock()
 		resumed, err := journal.Resume(r.Writer, r.roots)
 		if err != nil {
-			return nil, err
+			return nil, exported(err)
 		}
 		r.result.Resumed, r.result.UndoFile = resumed.Notes, resumed.UndoFile
 	}
@@ -69,7 +71,7 @@ func Repair(ctx context.Context, dirs []*logdir.Dir, options RepairOptions) (*Re
 	if r.Apply && r.result.Plan.Changes() {
 		undoFile, err := journal.Apply(r.Writer, r.jobs, journal.Options{UndoFile: r.Backup})
 		if err != nil {
-			return nil, err
+			return nil, exported(err)
 		}
 		r.result.UndoFile = undoFile
 	}
@@ -110,4 +112,10 @@ func (r *repair) plan() error {
 
 // UnfinishedError reports a repair that has made some of its changes. The same
 // call finishes it, and Undo takes it back.
-type UnfinishedError = journal.UnfinishedError
+type UnfinishedError struct {
+	UndoFile string
+	Err      error
+}
+
+func (e *UnfinishedError) Error() string { return e.Err.Error() }
+func (e *UnfinishedError) Unwrap() error { return e.Err }

@@ -2,6 +2,7 @@ package rebuild
 
 import (
 	"context"
+	"errors"
 
 	"kafsck/format/logdir"
 	"kafsck/rebuild/internal/durable"
@@ -34,4 +35,12 @@ func narrowed(d *logdir.Dir, fsys logdir.FS, whole bool, partitions ...*logdir.P
 	some := *d
 	some.Whole, some.Partitions = whole, partitions
 	return some.Through(fsys)
+}
+
+// exported turns the journal's *UnfinishedError into the one that callers know.
+func exported(err error) error {
+	if unfinished, ok := errors.AsType[*journal.UnfinishedError](err); ok {
+		return (*UnfinishedError)(unfinished)
+	}
+	return err
 }

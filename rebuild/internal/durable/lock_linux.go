@@ -12,34 +12,23 @@ import (
 	"kafsck/format/logdir"
 )
 
-// Lock takes the broker's own lock, so that none can start meanwhile. A folder
-// that is no broker's gets no lock file, and is locked only against other kafscks.
-func Lock(folder string, bare bool) (release func(), err error) {
-	if bare {
-		return lockFolder(folder)
-	}
-	path := filepath.Join(folder, logdir.LockFile)
-	file, created, err := openLockFile(path)
+// takeFile takes the broker's own lock, so that none can start meanwhile.
+func (l *lock) takeFile() error {
+	file, created, err := openLockFile(filepath.Join(l.folder.Name(), logdir.LockFile))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	// Unlike F_SETLK, this lock outlasts the closing of other descriptors of the file.
 	err = unix.FcntlFlock(file.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK})
 	if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES) || err == nil && unlinked(file) {
-		return nil, errors.Join(ErrLocked, file.Close())
+		return errors.Join(ErrLocked, file.Close())
 	}
-	release = func() {
-		if created {
-			_ = os.Remove(path) // one that stays is harmless
-		}
-		_ = file.Close()
+	if l.file, l.created = file, created; err != nil {
+		l.releaseFile()
+		return fmt.Errorf("this file system does not show whether a broker holds %s, so nothing is written: %w", logdir.LockFile, err)
 	}
-	if err != nil {
-		release()
-		return nil, fmt.Errorf("this file system does not show whether a broker holds %s, so nothing is written: %w", logdir.LockFile, err)
-	}
-	giveToFolderOwner(file, folder, created)
-	return release, nil
+	giveToFolderOwner(file, l.folder.Name(), created)
+	return nil
 }
 
 func openLockFile(path string) (file *os.File, created bool, err error) {
@@ -79,21 +68,14 @@ func giveToFolderOwner(file *os.File, folder string, created bool) {
 	}
 }
 
-func lockFolder(folder string) (release func(), err error) {
+func lockFolder(folder string) (*os.File, error) {
 	file, err := os.Open(folder)
 	if err != nil {
 		return nil, err
 	}
-	// Other errors mean a file system without such locks, and no broker is here to fear.
+	// Other errors mean a file system without such locks.
 	if errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
 		return nil, errors.Join(ErrLocked, file.Close())
 	}
-	return func() { _ = file.Close() }, nil
-}
-
-// Device tells file systems apart.
-func Device(path string) uint64 {
-	var stat unix.Stat_t
-	_ = unix.Stat(path, &stat) // paths that cannot be read count as one, which asks for more space
-	return stat.Dev
+	return file, nil
 }

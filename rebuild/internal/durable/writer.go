@@ -10,62 +10,28 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
-	"time"
 
 	"kafsck/format/logdir"
 )
 
-// Attrs is what a file has besides its bytes.
-type Attrs struct {
-	Mode fs.FileMode `json:"mode"`
-	UID  int         `json:"uid"`
-	GID  int         `json:"gid"`
-	// Modified is left to the system where it is zero.
-	Modified time.Time `json:"modified,omitzero"`
-}
-
-func AttrsOf(info fs.FileInfo) Attrs {
-	if drafted, ok := info.Sys().(Attrs); ok {
-		return drafted
-	}
-	uid, gid, _ := logdir.Owner(info)
-	return Attrs{Mode: info.Mode().Perm(), UID: uid, GID: gid, Modified: info.ModTime().UTC()}
-}
-
-// InheritedAttrs gives a new file the owner and mode of the one that it replaces,
-// or else of its segment's .log, or else of its folder.
-func InheritedAttrs(fsys logdir.FS, path string) (Attrs, error) {
-	models := []string{path}
-	if name, ok := logdir.ParseName(filepath.Base(path)); ok {
-		models = append(models, filepath.Join(filepath.Dir(path), logdir.Name{Offset: name.Offset, Kind: logdir.Log}.String()))
-	}
-	var err error
-	for _, model := range append(models, filepath.Dir(path)) {
-		var info fs.FileInfo
-		if info, err = fsys.Stat(model); err == nil {
-			inherited := AttrsOf(info)
-			if inherited.Modified = (time.Time{}); info.IsDir() {
-				inherited.Mode &= 0o664
-			}
-			return inherited, nil
-		}
-	}
-	return Attrs{}, err
-}
-
-// Writer is the one way to write: a temporary file with the right owner and
-// mode, fsync, rename, and fsync of the folder.
+// Writer is the one way to write: a temporary file with the right attributes,
+// fsync, rename, and fsync of the folder. It is for one goroutine at a time.
 type Writer struct {
 	Ctx  context.Context
 	Disk Disk
-	FS   logdir.FS
+	// FS is what it reads through.
+	FS logdir.FS
+	// OnWarning, if set, is told what the operator should know before the first change.
+	OnWarning func(message string)
 	// OwnersLost counts the files that could not be given their owner.
 	OwnersLost int
-	buffer     []byte
+
+	warnedOfOwner bool
+	locks         []*lock
+	buffer        []byte
 }
 
-// NewWriter reads through fsys, and writes to the real disk unless it is given another.
+// NewWriter writes to the real disk unless it is given another.
 func NewWriter(ctx context.Context, fsys logdir.FS, disk Disk) *Writer {
 	return &Writer{Ctx: ctx, FS: fsys, Disk: cmp.Or[Disk](disk, RealDisk{})}
 }
@@ -75,67 +41,10 @@ func TempFor(target string) string {
 	return filepath.Join(filepath.Dir(target), fmt.Sprintf(".kafsck-%d.tmp", crc32.ChecksumIEEE([]byte(filepath.Base(target)))))
 }
 
-// Stage writes the temporary file for a target. It leaves none after an error.
+// Stage writes the temporary file for a target, durably. It leaves none after an error.
 func (w *Writer) Stage(target string, attrs Attrs, content io.Reader) (temp string, err error) {
-	return w.StageAs(TempFor(target), target, attrs, content)
-}
-
-func (w *Writer) StageAs(temp, target string, attrs Attrs, content io.Reader) (string, error) {
-	out, err := w.Disk.Create(temp)
-	if err != nil {
-		return "", fmt.Errorf("writing %s: %w", target, err)
-	}
-	err = w.copy(out, content)
-	if err == nil {
-		err = w.applyAttrs(out, attrs)
-	}
-	if err == nil {
-		err = out.Sync()
-	}
-	if err = cmp.Or(err, out.Close()); err != nil {
-		_ = w.Disk.Remove(temp) // or the next run does
-		return "", fmt.Errorf("writing %s: %w", target, err)
-	}
-	return temp, nil
-}
-
-func (w *Writer) copy(out io.Writer, content io.Reader) error {
-	if w.buffer == nil {
-		w.buffer = make([]byte, 256<<10)
-	}
-	for w.Ctx.Err() == nil {
-		n, err := content.Read(w.buffer)
-		if n > 0 {
-			if _, err := out.Write(w.buffer[:n]); err != nil {
-				return err
-			}
-		}
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return w.Ctx.Err()
-}
-
-// applyAttrs settles for the group where it may not give the file away.
-func (w *Writer) applyAttrs(out Output, attrs Attrs) error {
-	err := out.Chown(attrs.UID, attrs.GID)
-	if mayNot(err) {
-		w.OwnersLost++
-		if err = out.Chown(-1, attrs.GID); mayNot(err) {
-			err = nil
-		}
-	}
-	if err == nil {
-		err = out.Chmod(attrs.Mode)
-	}
-	if err == nil && !attrs.Modified.IsZero() {
-		err = out.SetModified(attrs.Modified)
-	}
-	return err
+	temp = TempFor(target)
+	return temp, w.Do(func(b *Batch) error { return b.Stage(temp, target, attrs, content) })
 }
 
 // Place renames a staged file. The caller syncs the folder.
@@ -159,28 +68,22 @@ func (w *Writer) Replace(target string, attrs Attrs, content io.Reader) error {
 	return w.Disk.SyncFolder(filepath.Dir(target))
 }
 
-// Delete removes a file durably, if it is there.
+// Delete removes a file or an empty folder durably, if it is there. It works on a full disk.
 func (w *Writer) Delete(path string) error {
-	if !w.Exists(path) {
-		return nil
-	}
-	if err := w.Disk.Remove(path); err != nil {
-		return err
-	}
-	return w.Disk.SyncFolder(filepath.Dir(path))
+	return w.Do(func(b *Batch) error { return b.Remove(path) })
 }
 
 // Sweep removes the temporary files that a killed run left in a folder.
 func (w *Writer) Sweep(folder string) error {
 	entries, _ := w.FS.ReadDir(folder) // whatever reads the folder next reports why it cannot
-	for _, entry := range entries {
-		if logdir.IsTemp(entry.Name()) {
-			if err := w.Delete(filepath.Join(folder, entry.Name())); err != nil {
-				return err
+	return w.Do(func(b *Batch) (err error) {
+		for _, entry := range entries {
+			if err == nil && logdir.IsTemp(entry.Name()) {
+				err = b.Remove(filepath.Join(folder, entry.Name()))
 			}
 		}
-	}
-	return nil
+		return err
+	})
 }
 
 // Exists is true unless the path is known not to exist.
@@ -196,10 +99,45 @@ func SameFile(fsys logdir.FS, a, b string) bool {
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
-// ErrLocked reports a directory that a broker, or another kafsck, holds.
-var ErrLocked = errors.New("a running broker, or another kafsck, holds the directory's lock; stop it first")
+// Within reports whether a path is a folder or lies below it, whatever links lead there. The path need not exist.
+func Within(fsys logdir.FS, path, folder string) bool {
+	path, _ = filepath.Abs(path) // a relative path is then followed as far as it goes
+	for ; !SameFile(fsys, path, folder); path = filepath.Dir(path) {
+		if resolved, err := filepath.EvalSymlinks(path); err == nil {
+			path = resolved
+		}
+		if path == filepath.Dir(path) {
+			return false
+		}
+	}
+	return true
+}
 
-// mayNot also covers a user namespace that has no such owner.
-func mayNot(err error) bool {
-	return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EINVAL)
+// Padded is content that zeros follow, up to Size. They take no space on the disk.
+type Padded struct {
+	io.Reader
+	Size int64
+}
+
+func (w *Writer) copy(out Output, content io.Reader) error {
+	if w.buffer == nil {
+		w.buffer = make([]byte, 256<<10)
+	}
+	n, err := io.CopyBuffer(struct{ io.Writer }{out}, interruptible{w.Ctx, content}, w.buffer)
+	if padded, ok := content.(Padded); ok && err == nil && n < padded.Size {
+		return out.Truncate(padded.Size)
+	}
+	return err
+}
+
+type interruptible struct {
+	ctx context.Context
+	io.Reader
+}
+
+func (r interruptible) Read(into []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return r.Reader.Read(into)
 }

@@ -4,33 +4,16 @@ package faultydisk
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
 	"testing"
-	"time"
 
 	"kafsck/rebuild/internal/durable"
-	"kafsck/testdata/corpus"
 )
 
-// ErrDead is what every operation returns once the machine has stopped.
-var ErrDead = errors.New("the machine has stopped")
-
-// Fault is what happens at one operation.
-type Fault struct {
-	Name string
-	// err fails that operation alone. Without one, it and all later ones never happen.
-	err error
-	// What the disk loses of that which was not synced.
-	losesData  bool
-	keepsNames func(pending, i int) bool
-}
-
-// Disk counts operations, brings a fault about at one of them, and keeps
-// what it needs to take back whatever was not synced. It does no real fsync.
+// Disk counts operations, brings a fault about at one of them, and keeps what it
+// needs to take back whatever was not synced. It does no real fsync.
 type Disk struct {
 	t       testing.TB
 	fault   Fault
@@ -38,7 +21,7 @@ type Disk struct {
 
 	scratch  string
 	pending  []nameChange
-	unsynced map[*faultyOutput]bool
+	unsynced map[*output]bool
 }
 
 // nameChange is a creation, renaming or removal that its folder has not synced.
@@ -47,12 +30,18 @@ type nameChange struct {
 	revert func()
 }
 
+// New has a fault at an operation, counted from 0.
 func New(t testing.TB, f Fault, at int) *Disk {
-	return &Disk{t: t, fault: f, at: at, unsynced: map[*faultyOutput]bool{}}
+	return &Disk{t: t, fault: f, at: at, unsynced: map[*output]bool{}}
 }
 
+// Quick has no fault, and spares a test the wait for syncs.
 func Quick(t testing.TB) *Disk { return New(t, Fault{err: ErrDead}, -1) }
 
+// Ops is the number of operations so far.
+func (d *Disk) Ops() int { return d.ops }
+
+// Struck reports whether the fault has happened.
 func (d *Disk) Struck() bool { return d.at >= 0 && d.ops > d.at }
 
 func (d *Disk) do(op func() error) error {
@@ -65,19 +54,21 @@ func (d *Disk) do(op func() error) error {
 	return op()
 }
 
-// keep links a file elsewhere, and returns what brings it back.
+// keep returns what brings a file or an empty folder back.
 func (d *Disk) keep(path string) (restore func()) {
-	if _, err := os.Lstat(path); d.fault.keepsNames == nil || err != nil {
+	info, err := os.Lstat(path)
+	if d.fault.keepsNames == nil || err != nil {
 		return func() {}
+	}
+	if info.IsDir() {
+		return func() { check(d.t, os.MkdirAll(path, 0o700), os.Chmod(path, info.Mode())) }
 	}
 	if d.scratch == "" {
 		d.scratch = d.t.TempDir()
 	}
 	kept := filepath.Join(d.scratch, fmt.Sprint(d.ops))
-	if err := os.Link(path, kept); err != nil {
-		d.t.Fatal(err)
-	}
-	return func() { check(d.t, os.Rename(kept, path)) }
+	check(d.t, os.Link(path, kept))
+	return func() { _ = os.Rename(kept, path) } // the disk may have kept the removal of its folder
 }
 
 func (d *Disk) changed(path string, err error, revert func()) error {
@@ -87,18 +78,48 @@ func (d *Disk) changed(path string, err error, revert func()) error {
 	return err
 }
 
-func (d *Disk) Create(path string) (durable.Output, error) {
-	out := &faultyOutput{disk: d}
-	err := d.do(func() error {
-		made, err := durable.RealDisk{}.Create(path)
-		if err == nil {
-			out.Output, d.unsynced[out] = made, true
+func (d *Disk) open(path string, open func(string) (durable.Output, error), lose func(*output)) (durable.Output, error) {
+	out := &output{disk: d, lose: lose}
+	return out, d.do(func() (err error) {
+		if out.Output, err = open(path); err == nil {
+			d.unsynced[out] = true
 		}
-		return d.changed(path, err, func() { os.Remove(path) })
+		return err
 	})
-	return out, err
 }
 
+// Create implements durable.Disk. A power loss empties the file.
+func (d *Disk) Create(path string) (durable.Output, error) {
+	out, err := d.open(path, durable.RealDisk{}.Create, func(o *output) { check(d.t, o.Output.Truncate(0)) })
+	return out, d.changed(path, err, func() { os.Remove(path) })
+}
+
+// Open implements durable.Disk. A power loss takes the change back, or if it keeps
+// the names, keeps the new size with zeros for the new bytes.
+func (d *Disk) Open(path string) (durable.Output, error) {
+	old, err := os.ReadFile(path)
+	info, err2 := os.Stat(path)
+	check(d.t, err, err2)
+	return d.open(path, durable.RealDisk{}.Open, func(o *output) {
+		if now, err := os.Stat(path); err == nil && d.fault.keepsNames == nil {
+			check(d.t, o.Output.Truncate(min(now.Size(), info.Size())), o.Output.Truncate(now.Size()))
+			return
+		}
+		check(d.t, os.WriteFile(path, old, 0), o.Output.SetModified(info.ModTime()))
+	})
+}
+
+// OpenFolder implements durable.Disk.
+func (d *Disk) OpenFolder(path string) (durable.Output, error) {
+	return d.open(path, durable.RealDisk{}.OpenFolder, func(*output) {})
+}
+
+// Mkdir implements durable.Disk.
+func (d *Disk) Mkdir(path string) error {
+	return d.do(func() error { return d.changed(path, durable.RealDisk{}.Mkdir(path), func() { os.RemoveAll(path) }) })
+}
+
+// Rename implements durable.Disk.
 func (d *Disk) Rename(from, to string) error {
 	return d.do(func() error {
 		restore := d.keep(to)
@@ -109,6 +130,7 @@ func (d *Disk) Rename(from, to string) error {
 	})
 }
 
+// Remove implements durable.Disk.
 func (d *Disk) Remove(path string) error {
 	return d.do(func() error {
 		restore := d.keep(path)
@@ -116,18 +138,22 @@ func (d *Disk) Remove(path string) error {
 	})
 }
 
+// SyncFolder implements durable.Disk.
 func (d *Disk) SyncFolder(path string) error {
 	return d.do(func() error {
-		d.pending = slices.DeleteFunc(d.pending, func(c nameChange) bool { return c.folder == path })
+		d.pending = slices.DeleteFunc(d.pending, func(c nameChange) bool { return c.folder == filepath.Clean(path) })
 		return nil
 	})
 }
+
+// SyncsAtOnce implements durable.Disk. One at a time, the operations have the same order in every run.
+func (d *Disk) SyncsAtOnce() int { return 1 }
 
 // PowerOff leaves the files as the next boot finds them.
 func (d *Disk) PowerOff() {
 	for out := range d.unsynced {
 		if d.fault.losesData {
-			check(d.t, out.Output.(interface{ Truncate(int64) error }).Truncate(0))
+			out.lose(out)
 		}
 		out.Output.Close()
 	}
@@ -138,87 +164,9 @@ func (d *Disk) PowerOff() {
 	}
 }
 
-// faultyOutput stays open until it is synced, so that PowerOff can reach it under any name.
-type faultyOutput struct {
-	durable.Output
-	disk *Disk
-}
-
-func (o *faultyOutput) Write(data []byte) (n int, err error) {
-	err = o.disk.do(func() error {
-		n, err = o.Output.Write(data)
-		return err
-	})
-	return n, err
-}
-
-func (o *faultyOutput) Chown(uid, gid int) error {
-	return o.disk.do(func() error { return o.Output.Chown(uid, gid) })
-}
-
-func (o *faultyOutput) Chmod(mode fs.FileMode) error {
-	return o.disk.do(func() error { return o.Output.Chmod(mode) })
-}
-
-func (o *faultyOutput) SetModified(t time.Time) error {
-	return o.disk.do(func() error { return o.Output.SetModified(t) })
-}
-
-func (o *faultyOutput) Sync() error {
-	return o.disk.do(func() error {
-		delete(o.disk.unsynced, o)
-		return o.Output.Close()
-	})
-}
-
-func (o *faultyOutput) Close() error { return o.disk.do(func() error { return nil }) }
-
-// Ops is the number of operations so far.
-func (d *Disk) Ops() int { return d.ops }
-
-// Killed stops the process and loses nothing that was written.
-var Killed = Fault{Name: "killed"}
-
-// Faults are all the faults.
-var Faults = []Fault{
-	{Name: "ENOSPC", err: syscall.ENOSPC},
-	{Name: "EIO", err: syscall.EIO},
-	Killed,
-	{Name: "power loss", losesData: true, keepsNames: func(int, int) bool { return false }},
-	{Name: "power loss that keeps the names", losesData: true},
-	{Name: "power loss that keeps only the last name", losesData: true, keepsNames: func(pending, i int) bool { return i == pending-1 }},
-}
-
-// AtEveryOperation runs a command on fresh copies of a directory, with each
-// fault at each of its disk operations, and hands on what that left.
-func AtEveryOperation(t *testing.T, original string, command func(testing.TB, durable.Disk, string) error, then func(t testing.TB, what, dir string)) {
-	for _, f := range Faults {
-		t.Run(f.Name, func(t *testing.T) {
-			t.Parallel()
-			for at := 0; ; at++ {
-				dir, d := corpus.CopyDir(t, original), New(t, f, at)
-				err := command(t, d, dir)
-				if !d.Struck() {
-					if check(t, err); at < 10 {
-						t.Fatalf("it took only %d operations", at)
-					}
-					return
-				}
-				what := fmt.Sprintf("%s at operation %d", f.Name, at)
-				if err == nil {
-					t.Fatalf("%s was not reported", what)
-				}
-				d.PowerOff()
-				then(t, what, dir)
-				check(t, os.RemoveAll(dir))
-			}
-		})
-	}
-}
-
-func check(t testing.TB, err error) {
+func check(t testing.TB, errs ...error) {
 	t.Helper()
-	if err != nil {
+	if err := errors.Join(errs...); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -8,16 +8,6 @@ import (
 	"kafsck/rebuild/internal/durable"
 )
 
-// UnfinishedError reports a repair that has made some of its changes. The same
-// call finishes it, and Undo takes it back.
-type UnfinishedError struct {
-	UndoFile string
-	Err      error
-}
-
-func (e *UnfinishedError) Error() string { return e.Err.Error() }
-func (e *UnfinishedError) Unwrap() error { return e.Err }
-
 // Resumed is what was done about interrupted runs.
 type Resumed struct {
 	// Notes are sentences for the operator.
@@ -26,68 +16,97 @@ type Resumed struct {
 	UndoFile string
 }
 
-// Resume finishes what an interrupted run left in some locked roots. Plan only after it.
-func Resume(w *durable.Writer, roots []Root) (Resumed, error) {
-	r := &resumer{Writer: w}
+func (r *Resumed) note(format string, args ...any) {
+	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
+}
+
+// Resume finishes what was interrupted in some locked roots, where the files still
+// allow it. A run that moved files out is found only in the folder that they went
+// to. Resume may rename, make and remove partitions, so plan only after it, and list them again if it has notes.
+func Resume(w *durable.Writer, roots []Root, movedTo ...string) (resumed Resumed, err error) {
 	for _, root := range roots {
-		if err := r.resume(root); err != nil {
-			return r.result, err
+		markers := []string{markerIn(root.Path)}
+		for _, folder := range movedTo {
+			if folder != "" {
+				markers = append(markers, markerAway(root.Path, folder))
+			}
+		}
+		if err := resumed.resume(w, root.Path, markers); err != nil {
+			return resumed, err
 		}
 	}
-	return r.result, nil
+	return resumed, nil
 }
 
-type resumer struct {
-	*durable.Writer
-	result Resumed
-}
-
-// resume finishes an interrupted repair or undo, where the files still allow it.
-func (r *resumer) resume(h Root) error {
-	at, err := readProgress(r.FS, h.Path)
+func (r *Resumed) resume(w *durable.Writer, root string, markers []string) error {
+	at, err := readProgress(w.FS, markers...)
 	if at == nil || err != nil {
 		return err
 	}
 	undoFile := string(at.UndoFile)
-	said := func(format string, args ...any) {
-		r.result.Notes = append(r.result.Notes, fmt.Sprintf(format, args...))
-	}
-	if !r.Exists(undoFile) {
+	if !w.Exists(undoFile) {
 		if at.Stage != preparing {
-			said("A repair of %s was interrupted, and its undo file %s is gone. This one starts afresh.", h.Path, undoFile)
+			r.note("A repair of %s was interrupted, and its undo file %s is gone. This one starts afresh.", root, undoFile)
 		}
-		return errors.Join(r.Delete(durable.TempFor(undoFile)), clearProgress(r.Writer, h.Path))
+		return errors.Join(deleteAll(w, durable.TempFor(undoFile)), clearMarkers(w, markers))
 	}
-	j, err := readJournal(r.FS, undoFile)
+	j, err := readJournal(w.FS, undoFile)
 	if err == nil && (at.Directory < 0 || at.Directory >= len(j.Directories)) {
-		err = fmt.Errorf("%s: it is not the undo file that %s means", undoFile, h.unfinishedPath())
+		err = fmt.Errorf("%s: it is not the undo file that %s means", undoFile, markers[0])
 	}
 	if err != nil {
-		return fmt.Errorf("%w; to repair afresh, remove %s", err, h.unfinishedPath())
+		return fmt.Errorf("%w; to repair afresh, remove %s", err, markers[0])
 	}
 
-	replay := &replay{Writer: r.Writer, record: j.Directories[at.Directory], journal: j, root: h.Path, at: *at}
-	for _, p := range replay.rootAt(h.Path).Dir.Partitions {
-		err = errors.Join(err, r.Sweep(p.Path))
-	}
-	if err = errors.Join(err, replay.inspect()); errors.Is(err, errMovedOn) {
-		said("A repair of %s was interrupted, and the files have changed since, so %s no longer applies. This one starts afresh.", h.Path, undoFile)
-		return clearProgress(r.Writer, h.Path)
-	}
-	if err == nil {
-		err = r.Disk.SyncFolder(filepath.Dir(undoFile)) // the killed run may not have got that far
-	}
-	if err == nil {
-		err = replay.run(at.Undoing)
-	}
-	if err != nil {
+	switch err := newReplay(w, j, root, *at).finish(); {
+	case errors.Is(err, errMovedOn):
+		r.note("A repair of %s was interrupted, and the files have changed since, so %s no longer applies. This one starts afresh.", root, undoFile)
+		return clearMarkers(w, markers)
+	case err != nil:
 		return &UnfinishedError{undoFile, err}
-	}
-	if at.Undoing {
-		said("Finished the interrupted undo of %s.", h.Path)
-	} else {
-		said("Finished the interrupted repair of %s.", h.Path)
-		r.result.UndoFile = undoFile
+	case at.Undoing:
+		r.note("Finished the interrupted undo of %s.", root)
+	default:
+		r.note("Finished the interrupted repair of %s.", root)
+		r.UndoFile = undoFile
 	}
 	return nil
+}
+
+func (r *replay) finish() error {
+	undoing := r.at.Undoing
+	if err := r.getReady(undoing); err != nil {
+		return err
+	}
+	return r.run(undoing)
+}
+
+// getReady finds out where an earlier run stopped, and what would stop this one halfway.
+func (r *replay) getReady(undoing bool) error {
+	if err := sweepAll(r.Writer, r.root); err != nil {
+		return err
+	}
+	if err := r.inspect(); err != nil {
+		return err
+	}
+	if err := errors.Join(r.checkPendingMoves(undoing), r.checkOwners(undoing)); err != nil {
+		return err
+	}
+	return r.syncLastStep(undoing)
+}
+
+// syncLastStep does what a killed run may not have got to, and what the next steps build on.
+func (r *replay) syncLastStep(undoing bool) error {
+	return r.Do(func(b *durable.Batch) error {
+		if !undoing { // an undo may read its file from a medium that cannot be synced
+			b.Touch(filepath.Dir(string(r.at.UndoFile)))
+		}
+		b.Touch(r.root)
+		for _, e := range r.entries() {
+			if folder := filepath.Dir(r.pathOf(e.Path)); r.at.Stage != preparing && r.Exists(folder) {
+				b.Touch(folder)
+			}
+		}
+		return nil
+	})
 }

@@ -1,10 +1,12 @@
 // Package journal carries out planned changes with an undo file, so that they can
 // be finished or taken back after a stop at any moment.
+//
+// A command locks its roots, resumes what was interrupted there, plans its changes
+// in an overlay for each root, and applies those.
 package journal
 
 import (
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -12,7 +14,7 @@ import (
 	"kafsck/rebuild/internal/durable"
 )
 
-// Root is a folder that is locked, repaired and restored as a unit: a log
+// Root is a folder that is locked, changed and restored as a unit: a log
 // directory, or a partition that lies in none.
 type Root struct {
 	Path string
@@ -43,7 +45,7 @@ type lockHolder struct{ logdir.FS }
 
 func (lockHolder) Locked(string) bool { return false }
 
-// Lock takes every lock or none, and then clears away what a killed run left.
+// Lock takes every lock or none, and then clears away the temporary files of a killed run. It works on a full disk.
 func Lock(w *durable.Writer, roots []Root) (unlock func(), err error) {
 	var held []func()
 	unlock = func() {
@@ -52,18 +54,15 @@ func Lock(w *durable.Writer, roots []Root) (unlock func(), err error) {
 		}
 	}
 	for _, root := range roots {
-		release, err := durable.Lock(root.Path, root.Dir.Bare)
+		release, err := w.Lock(root.Path, root.Dir.Bare)
 		if err != nil {
 			unlock()
-			return nil, fmt.Errorf("%s: %w", root.Path, err)
+			return nil, err
 		}
 		held = append(held, release)
 	}
 	for _, root := range roots {
-		err = errors.Join(err, w.Sweep(root.Path))
-		for _, p := range root.Dir.Partitions {
-			err = errors.Join(err, w.Sweep(p.Path))
-		}
+		err = errors.Join(err, root.sweep(w))
 	}
 	if err != nil {
 		unlock()
@@ -72,7 +71,26 @@ func Lock(w *durable.Writer, roots []Root) (unlock func(), err error) {
 	return unlock, nil
 }
 
-func (root Root) unfinishedPath() string { return filepath.Join(root.Path, logdir.UnfinishedFile) }
+// sweep goes beyond the selected partitions where an interrupted run may have written in others.
+func (root Root) sweep(w *durable.Writer) (err error) {
+	if root.Unfinished(w) {
+		return sweepAll(w, root.Path)
+	}
+	for _, p := range root.Dir.Partitions {
+		err = errors.Join(err, w.Sweep(p.Path))
+	}
+	return errors.Join(err, w.Sweep(root.Path))
+}
+
+func sweepAll(w *durable.Writer, root string) (err error) {
+	entries, _ := w.FS.ReadDir(root) // whatever reads the folder next reports why it cannot
+	for _, entry := range entries {
+		if !entry.Type().IsRegular() {
+			err = errors.Join(err, w.Sweep(filepath.Join(root, entry.Name())))
+		}
+	}
+	return errors.Join(err, w.Sweep(root))
+}
 
 // Unfinished reports whether a command was interrupted in the root.
-func (root Root) Unfinished(w *durable.Writer) bool { return w.Exists(root.unfinishedPath()) }
+func (root Root) Unfinished(w *durable.Writer) bool { return w.Exists(markerIn(root.Path)) }

@@ -47,6 +47,11 @@ func (o *Overlay) Stat(path string) (fs.FileInfo, error) {
 // ReadDir implements logdir.FS.
 func (o *Overlay) ReadDir(folder string) ([]fs.DirEntry, error) {
 	entries, err := o.FS.ReadDir(folder)
+	if c := o.byPath[filepath.Clean(folder)]; c != nil && c.Removed {
+		return nil, &fs.PathError{Op: "open", Path: folder, Err: fs.ErrNotExist}
+	} else if c != nil {
+		err = nil // it is new
+	}
 	changes := o.byFolder[filepath.Clean(folder)]
 	if len(changes) == 0 {
 		return entries, err
@@ -72,7 +77,13 @@ type plannedInfo struct{ *Change }
 
 func (i plannedInfo) Name() string       { return filepath.Base(i.Path) }
 func (i plannedInfo) Size() int64        { return i.Content.Size() }
-func (i plannedInfo) Mode() fs.FileMode  { return i.Attrs.Mode }
 func (i plannedInfo) ModTime() time.Time { return i.Attrs.Modified }
-func (i plannedInfo) IsDir() bool        { return false }
+func (i plannedInfo) IsDir() bool        { return i.Folder }
 func (i plannedInfo) Sys() any           { return i.Attrs }
+
+func (i plannedInfo) Mode() fs.FileMode {
+	if i.Folder {
+		return i.Attrs.Mode | fs.ModeDir
+	}
+	return i.Attrs.Mode
+}

@@ -23,23 +23,30 @@ type Overlay struct {
 	byFolder map[string][]*Change
 	// links holds the symbolic links of each folder that has been looked at.
 	links map[string][]string
+
+	renames []Rename
+	// renamed holds both paths of each rename. It is true for a new name, and false for one that was given up.
+	renamed map[string]bool
 }
 
-// Change is one file's new state.
+// Change is the new state of one file or folder.
 type Change struct {
 	Path    string
+	Folder  bool
 	Removed bool
-	Content Content
-	Attrs   durable.Attrs
+	// MovedOut is set beside Removed for what goes to another disk.
+	MovedOut bool
+	Content  Content
+	Attrs    durable.Attrs
 }
 
 // New has no changes yet.
 func New(below logdir.FS) *Overlay {
-	return &Overlay{FS: below, byPath: map[string]*Change{}, byFolder: map[string][]*Change{}, links: map[string][]string{}}
+	return &Overlay{FS: below, byPath: map[string]*Change{}, byFolder: map[string][]*Change{}, links: map[string][]string{}, renamed: map[string]bool{}}
 }
 
 // Len is the number of changes.
-func (o *Overlay) Len() int { return len(o.byPath) }
+func (o *Overlay) Len() int { return len(o.byPath) + len(o.renames) }
 
 // Changes lists the changes in the order in which each file was first touched.
 func (o *Overlay) Changes() []*Change {
@@ -76,8 +83,12 @@ func (o *Overlay) isLink(path string) bool {
 
 // Remove removes a file, if it is there.
 func (o *Overlay) Remove(path string) error {
-	if _, err := o.Stat(path); errors.Is(err, fs.ErrNotExist) {
+	info, err := o.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil
+	}
+	if err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s: is not a regular file, so an undo could not put it back; move it away", path)
 	}
 	return o.set(Change{Path: path, Removed: true})
 }
@@ -90,6 +101,9 @@ func (o *Overlay) Put(path string, content Content, attrs durable.Attrs) error {
 // Write gives a file new content. Its attributes are inherited, as they are on disk.
 func (o *Overlay) Write(path string, content Content) error {
 	attrs, err := durable.InheritedAttrs(o.FS, path)
+	if errors.Is(err, fs.ErrNotExist) { // its folder is new too
+		attrs, err = durable.InheritedAttrs(o, path)
+	}
 	if err != nil {
 		return err
 	}
@@ -98,11 +112,20 @@ func (o *Overlay) Write(path string, content Content) error {
 
 // Copy gives a file the bytes and attributes that another has below, as a rename would.
 func (o *Overlay) Copy(from, to string) error {
-	info, err := o.FS.Stat(from)
+	size, attrs, err := o.below(from)
 	if err != nil {
 		return err
 	}
-	return o.Put(to, Range(FileAt{o.FS, from}, 0, info.Size()), durable.AttrsOf(info))
+	return o.Put(to, Range(FileAt{o.FS, from}, 0, size), attrs)
+}
+
+func (o *Overlay) below(path string) (size int64, attrs durable.Attrs, err error) {
+	info, err := o.FS.Stat(path)
+	if err != nil {
+		return 0, attrs, err
+	}
+	attrs, err = durable.ReadAttrs(path, info)
+	return info.Size(), attrs, err
 }
 
 // Edit keeps the modification time, which retention may go by.
@@ -111,11 +134,11 @@ func (o *Overlay) Edit(path string, edits []Edit) error {
 		c.Content = c.Content.Edited(edits)
 		return nil
 	}
-	info, err := o.FS.Stat(path)
+	size, attrs, err := o.below(path)
 	if err != nil {
 		return err
 	}
-	return o.Put(path, Kept(info.Size()).Edited(edits), durable.AttrsOf(info))
+	return o.Put(path, Kept(size).Edited(edits), attrs)
 }
 
 // Forget drops the changes in a folder.

@@ -1,0 +1,53 @@
+package faultydisk
+
+import (
+	"io/fs"
+	"time"
+
+	"kafsck/rebuild/internal/durable"
+)
+
+// output stays open until it is synced, so that PowerOff can reach it under any name.
+type output struct {
+	durable.Output
+	disk *Disk
+	// lose does to the file what a power loss would.
+	lose func(*output)
+}
+
+func (o *output) Write(data []byte) (n int, err error) {
+	err = o.disk.do(func() error {
+		n, err = o.Output.Write(data)
+		return err
+	})
+	return n, err
+}
+
+func (o *output) Truncate(size int64) error {
+	return o.disk.do(func() error { return o.Output.Truncate(size) })
+}
+
+func (o *output) Chown(uid, gid int) error {
+	return o.disk.do(func() error { return o.Output.Chown(uid, gid) })
+}
+
+func (o *output) Chmod(mode fs.FileMode) error {
+	return o.disk.do(func() error { return o.Output.Chmod(mode) })
+}
+
+func (o *output) SetXattrs(xattrs durable.Xattrs) error {
+	return o.disk.do(func() error { return o.Output.SetXattrs(xattrs) })
+}
+
+func (o *output) SetModified(t time.Time) error {
+	return o.disk.do(func() error { return o.Output.SetModified(t) })
+}
+
+func (o *output) Sync() error {
+	return o.disk.do(func() error {
+		delete(o.disk.unsynced, o)
+		return o.Output.Close()
+	})
+}
+
+func (o *output) Close() error { return o.disk.do(func() error { return nil }) }
