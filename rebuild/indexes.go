@@ -189,35 +189,9 @@ func (r *indexRun) update(report *verify.Report, roots []repairRoot) {
 			stale[f.Partition.Path] = true
 		}
 	}
-	for _, h := range roots {
-		refresh(report, h.Dir, h.Dir.FS, r.Read, stale, false)
+	var dirs []staleDir
+	for _, root := range roots {
+		dirs = append(dirs, staleDir{root.Dir, stale})
 	}
-}
-
-// refresh replaces a report's findings for some partitions of a directory, by
-// their paths, and if wanted for its own files, with those of a new reading.
-func refresh(report *verify.Report, d *logdir.Dir, fsys logdir.FS, read verify.Options, partitions map[string]bool, own bool) {
-	selected := slices.DeleteFunc(slices.Clone(d.Partitions), func(p *logdir.Partition) bool { return !partitions[p.Path] })
-	if len(selected) == 0 && !own {
-		return
-	}
-	again := verify.Run([]*logdir.Dir{narrowed(d, fsys, d.Whole, selected...)}, read)
-	renewed := func(f *verify.Finding) bool {
-		if f.Partition == nil {
-			return own && f.Dir.Path == d.Path
-		}
-		// It takes two directories to see a duplicate.
-		return partitions[f.Partition.Path] && f.Dir.Path == d.Path && f.Code != verify.DuplicatePartition
-	}
-	report.Findings = slices.DeleteFunc(report.Findings, renewed)
-	for _, f := range again.Findings {
-		if renewed(f) {
-			report.Findings = append(report.Findings, f)
-		}
-	}
-	for _, err := range again.Failures {
-		if !slices.ContainsFunc(report.Failures, func(known error) bool { return known.Error() == err.Error() }) {
-			report.Failures = append(report.Failures, err)
-		}
-	}
+	refresh(report, dirs, r.Read)
 }

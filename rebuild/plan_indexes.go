@@ -3,52 +3,65 @@ package rebuild
 import (
 	"bytes"
 	"errors"
-	"slices"
 	"sync"
 
+	"kafsck/format/broker"
 	"kafsck/format/index"
 	"kafsck/format/logdir"
+	"kafsck/format/segment"
+	"kafsck/rebuild/internal/logfix"
 	"kafsck/rebuild/internal/overlay"
+	"kafsck/rebuild/internal/plan"
 	"kafsck/verify"
 )
 
-// planIndexes reads the drafted logs once more, which also renews the findings
-// for the state files. Each .index comes last, as in Indexes.
-func (p *partitionPlan) planIndexes() (err error) {
-	var wanted []func() error
-	read := p.Read
+// wantedIndex is an index that a partition needs anew. Without content, the file is to go.
+type wantedIndex struct {
+	name    logdir.Name
+	content overlay.Content
+}
+
+// planIndexes reads the drafted logs once more, which also renews the findings for the state files.
+func (p *planner) planIndexes() {
+	byPath, wanted, failed := map[string]*plan.Partition{}, map[*plan.Partition][]wantedIndex{}, map[*plan.Partition]error{}
+	for _, each := range p.work {
+		byPath[each.Path] = each
+	}
+	read, store := p.read, &indexStore{}
 	read.Deep = false
 	read.OnIndex = func(built verify.Index) {
-		base, path := built.Name.Offset, p.partition.File(built.Name)
-		if built.Reason == "" && !p.resized[base] || !p.partition.Selects(base) || p.isEvidence(path, built.Reason != "") {
-			return
+		each := byPath[built.Partition.Path]
+		needed, err := needsIndex(each, built)
+		if failed[each] = errors.Join(failed[each], err); needed {
+			wanted[each] = append(wanted[each], wantedIndex{built.Name, store.hold(built, each.View)})
 		}
-		same, sameErr := alreadyOnDisk(p.changes, built)
-		if err = errors.Join(err, sameErr); same {
-			return
-		}
-		plan := func() error {
-			p.step(removeFile, path, "delete it: nothing in the segment was aborted")
-			return p.changes.Remove(path)
-		}
-		if size := int64(len(built.Content)); !standsForNoFile(built) {
-			content := p.indexes.hold(built)
-			plan = func() error {
-				p.step(rebuildIndex, path, "write it anew from the log").DiskBytes += 2 * size
-				return p.changes.Write(path, content)
+	}
+	p.reread(p.work, read)
+	p.each(func(each *plan.Partition) error { return errors.Join(failed[each], addIndexSteps(each, wanted[each])) })
+}
+
+func needsIndex(p *plan.Partition, built verify.Index) (bool, error) {
+	base, unsound := built.Name.Offset, built.Reason != ""
+	if !unsound && !p.Moved(base) || !p.Selects(base) || p.IsEvidence(built.Name, unsound) {
+		return false, nil
+	}
+	same, err := alreadyOnDisk(p.Draft.Changes, built)
+	return !same, err
+}
+
+// addIndexSteps puts each .index last, as Indexes does.
+func addIndexSteps(p *plan.Partition, indexes []wantedIndex) (err error) {
+	for _, offsets := range []bool{false, true} {
+		for _, wanted := range indexes {
+			switch path := p.File(wanted.name); {
+			case (wanted.name.Kind == logdir.OffsetIndex) != offsets:
+			case wanted.content == nil:
+				err = errors.Join(err, p.Draft.Remove(p.Add(plan.RemoveFile, path, "delete it: nothing in the segment was aborted")))
+			default:
+				p.Add(plan.RebuildIndex, path, "write it anew from the log")
+				err = errors.Join(err, p.Draft.Changes.Write(path, wanted.content))
 			}
 		}
-		if built.Name.Kind == logdir.OffsetIndex {
-			wanted = append(wanted, plan)
-		} else {
-			wanted = slices.Insert(wanted, 0, plan)
-		}
-	}
-	if rereadErr := p.reread(read); rereadErr != nil {
-		return rereadErr
-	}
-	for _, plan := range wanted {
-		err = errors.Join(err, plan())
 	}
 	return err
 }
@@ -63,19 +76,22 @@ type indexStore struct {
 	built  []byte
 }
 
-func (s *indexStore) hold(built verify.Index) overlay.Content {
+func (s *indexStore) hold(built verify.Index, view func() *broker.Partition) overlay.Content {
 	const most = 24 << 20
+	if standsForNoFile(built) {
+		return nil
+	}
 	if s.held += len(built.Content); s.held <= most || built.Name.Kind == logdir.TxnIndex {
 		return overlay.Literal(built.Content)
 	}
-	return overlay.Range(&lazyIndex{s, built.Partition, built.Name, built.Interval}, 0, int64(len(built.Content)))
+	return overlay.Range(&lazyIndex{s, view, built.Name, built.Interval}, 0, int64(len(built.Content)))
 }
 
 type lazyIndex struct {
-	store     *indexStore
-	partition *logdir.Partition
-	name      logdir.Name
-	interval  int64
+	store    *indexStore
+	view     func() *broker.Partition
+	name     logdir.Name
+	interval int64
 }
 
 func (l *lazyIndex) ReadAt(into []byte, at int64) (n int, err error) {
@@ -93,16 +109,12 @@ func (l *lazyIndex) ReadAt(into []byte, at int64) (n int, err error) {
 }
 
 func (l *lazyIndex) build() ([]byte, error) {
-	listing, err := l.partition.List()
+	log, err := l.view().Load()
 	if err != nil {
 		return nil, err
 	}
-	segment := logdir.Segment{Base: l.name.Offset}
-	if at := slices.IndexFunc(listing.Segments, func(s logdir.Segment) bool { return s.Base == segment.Base }); at >= 0 {
-		segment = listing.Segments[at]
-	}
-	builder := index.NewBuilder(segment.Base, l.interval)
-	err = scan(l.partition, segment, 0, func(s *scanner) error {
+	builder := index.NewBuilder(l.name.Offset, l.interval)
+	err = logfix.Scan(log, logdir.Segment{Base: l.name.Offset}, func(s *segment.Scanner) error {
 		if s.Readable() {
 			builder.Add(s.Position, s.Batch.LastOffset(), s.Batch.MaxTimestamp())
 		}

@@ -48,9 +48,12 @@ func TestEveryKindIsRepairedOrExplained(t *testing.T) {
 func TestConsentIsAskedOnlyForARisk(t *testing.T) {
 	const none = rebuild.Risk("")
 	for name, want := range map[string][2]rebuild.Risk{ // after a clean stop, and after a crash
-		"torn last batch": {rebuild.DataLoss, none}, "zero tail, active": {}, "zero tail, closed": {}, "batch twice": {}, "segments overlap": {},
+		"torn last batch": {rebuild.DataLoss, rebuild.DataLoss}, "zero tail, active": {}, "zero tail, closed": {}, "batch twice": {}, "segments overlap": {},
 		"hole, active": {rebuild.DataLoss, rebuild.DataLoss}, "payload bit, last batch": {rebuild.BitFlip, rebuild.BitFlip},
 		"length negative": {}, "offset raised": {}, "leader epoch raised": {}, "magic 0": {}, ".swap torn": {}, "topic id missing": {},
+		"topic id of another topic": {rebuild.TopicID, rebuild.TopicID}, "high watermark past the end": {rebuild.DataLoss, rebuild.DataLoss},
+		"middle .log missing": {rebuild.DataLoss, rebuild.DataLoss}, "closed segment cut between batches": {rebuild.DataLoss, rebuild.DataLoss},
+		".snapshot past the end": {none, rebuild.DataLoss}, "cleaner offset past the end": {none, rebuild.DataLoss},
 		"recovery points zeroed": {}, "log starts garbage": {rebuild.Undelete, rebuild.Undelete}, "log start past the end": {rebuild.Undelete, rebuild.Undelete},
 	} {
 		for stop, risk := range want {
@@ -72,7 +75,7 @@ func TestDerivedFilesAreTheOriginals(t *testing.T) {
 	for name, file := range map[string]string{
 		"epochs missing": "leader-epoch-checkpoint", "epochs zeroed": "leader-epoch-checkpoint", "epochs miscounted": "leader-epoch-checkpoint",
 		"epochs contradict the batches": "leader-epoch-checkpoint", "epochs ahead of the log": "leader-epoch-checkpoint",
-		"topic id missing": "partition.metadata", "topic id zeroed": "partition.metadata", "topic id of another topic": "partition.metadata",
+		"topic id missing": "partition.metadata", "topic id zeroed": "partition.metadata",
 		".swap torn": "*.log", ".swap empty": "*.log", ".swap above a .cleaned, the only copy": "*.log", "batch twice": "*.log", "segments overlap": "*.log",
 		"zero tail, closed": "*.log", "offset raised, last batch": "*.log", ".txnindex garbage": "*.txnindex",
 	} {

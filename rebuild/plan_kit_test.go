@@ -18,7 +18,7 @@ import (
 	"kafsck/verify"
 )
 
-var everyRisk = []rebuild.Risk{rebuild.DataLoss, rebuild.BitFlip, rebuild.Divergence, rebuild.Undelete}
+var everyRisk = []rebuild.Risk{rebuild.DataLoss, rebuild.BitFlip, rebuild.Divergence, rebuild.Undelete, rebuild.TopicID}
 
 var exhaustive = flag.Bool("exhaustive", false, "try each marker and each bit of a header, and not just some")
 

@@ -3,11 +3,14 @@
 package rebuild
 
 import (
+	"cmp"
 	"context"
 
 	"kafsck/format/logdir"
+	"kafsck/rebuild/internal/donor"
 	"kafsck/rebuild/internal/durable"
 	"kafsck/rebuild/internal/journal"
+	"kafsck/rebuild/internal/plan"
 	"kafsck/verify"
 )
 
@@ -22,6 +25,8 @@ type RepairOptions struct {
 	Resolve map[Transaction]Outcome
 	// Donors hold other replicas, or copies of their segment files.
 	Donors []*logdir.Dir
+	// AppendTail also extends a log with what a longer donor holds after its end.
+	AppendTail bool
 	// Backup is the undo file. By default it is kafsck-TIME.undo in the log directory.
 	Backup string
 	// OnPlan is given the plan before the first change.
@@ -46,68 +51,51 @@ type Repaired struct {
 // with Apply carries out the steps that risk nothing or whose risk is accepted.
 // If it is stopped at any moment, the same call finishes the job.
 func Repair(ctx context.Context, dirs []*logdir.Dir, options RepairOptions) (*Repaired, error) {
-	if err := checkDonors(dirs, options.Donors); err != nil {
+	if err := donor.Check(dirs, options.Donors); err != nil {
 		return nil, err
 	}
-	r := &repair{RepairOptions: options, Writer: newWriter(ctx, dirs, options.disk), roots: journal.RootsOf(dirs, options.Apply)}
-	if r.Writer.OnWarning = options.OnWarning; r.Apply {
-		unlock, err := journal.Lock(r.Writer, r.roots)
+	writer, roots, result := newWriter(ctx, dirs, options.disk), journal.RootsOf(dirs, options.Apply), &Repaired{}
+	if writer.OnWarning = options.OnWarning; options.Apply {
+		unlock, err := journal.Lock(writer, roots)
 		if err != nil {
 			return nil, err
 		}
 		defer unlock()
-		resumed, err := journal.Resume(r.Writer, r.roots)
+		resumed, err := journal.Resume(writer, roots)
 		if err != nil {
 			return nil, exported(err)
 		}
-		r.result.Resumed, r.result.UndoFile = resumed.Notes, resumed.UndoFile
+		result.Resumed, result.UndoFile = resumed.Notes, resumed.UndoFile
 	}
-	if err := r.plan(); err != nil {
+	p := newPlanner(ctx, roots, options)
+	p.plan(options.AppendTail)
+	jobs := jobsOf(roots, p.drafts)
+	cost, err := journal.Estimate(jobs)
+	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return nil, err
 	}
-	if r.OnPlan != nil {
-		r.OnPlan(r.result.Plan)
+	result.Plan = exportPlan(p.drafts, cost)
+	result.Plan.Unused = unusedAnswers(options.Resolve, p.logs.Answers)
+	if options.OnPlan != nil {
+		options.OnPlan(result.Plan)
 	}
-	if r.Apply && r.result.Plan.Changes() {
-		undoFile, err := journal.Apply(r.Writer, r.jobs, journal.Options{UndoFile: r.Backup})
-		if err != nil {
+	if options.Apply && len(jobs) > 0 {
+		if result.UndoFile, err = journal.Apply(writer, jobs, journal.Options{UndoFile: options.Backup}); err != nil {
 			return nil, exported(err)
 		}
-		r.result.UndoFile = undoFile
 	}
-	for _, p := range r.planners {
-		p.refreshLeft()
-	}
-	r.result.OwnersLost = r.OwnersLost
-	return &r.result, nil
+	result.Left, result.OwnersLost = p.left(options.Apply), writer.OwnersLost
+	return result, nil
 }
 
-// repair is one call of Repair.
-type repair struct {
-	RepairOptions
-	*durable.Writer
-	roots    []repairRoot
-	planners []*planner // of the roots that change
-	jobs     []journal.Job
-	indexes  indexStore
-	result   Repaired
-}
-
-func (r *repair) plan() error {
-	r.result.Left, r.result.Plan = verify.Run(dirsOf(r.roots), r.Read), &Plan{}
-	for _, root := range r.roots {
-		p := r.newPlanner(root)
-		if p.plan(); p.leftovers.Len()+p.changes.Len() > 0 {
-			r.planners = append(r.planners, p)
-			r.jobs = append(r.jobs, journal.Job{Root: root, Leftovers: p.leftovers, Changes: p.changes})
+// jobsOf has a job for each root that changes.
+func jobsOf(roots []repairRoot, drafts []*plan.Dir) (jobs []journal.Job) {
+	for i, d := range drafts {
+		if d.Leftovers.Len()+d.Changes.Len() > 0 {
+			jobs = append(jobs, journal.Job{Root: roots[i], Leftovers: d.Leftovers, Changes: d.Changes})
 		}
 	}
-	cost, err := journal.Estimate(r.jobs)
-	if err != nil {
-		return err
-	}
-	r.result.Plan.DiskBytes, r.result.Plan.UndoBytes = cost.DiskBytes, cost.UndoBytes
-	return r.Ctx.Err()
+	return jobs
 }
 
 // UnfinishedError reports a repair that has made some of its changes. The same

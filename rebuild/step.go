@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"kafsck/format/logdir"
+	"kafsck/rebuild/internal/plan"
+	"kafsck/rebuild/internal/txn"
 )
 
 // Risk is something that a step needs consent for.
@@ -11,10 +13,11 @@ type Risk string
 
 // The risks.
 const (
-	DataLoss   Risk = "data-loss"  // unreadable records are cut out
-	BitFlip    Risk = "bit-flip"   // one bit is corrected from the CRC, which other damage can pass for
-	Divergence Risk = "divergence" // this replica would rejoin the others without the lost records
-	Undelete   Risk = "undelete"   // a lost log start is reset, so deleted records may come back
+	DataLoss   = Risk(plan.DataLoss)   // unreadable or missing records are given up
+	BitFlip    = Risk(plan.BitFlip)    // one bit is corrected from the CRC, which other damage can pass for
+	Divergence = Risk(plan.Divergence) // this replica would rejoin the others without the lost records
+	Undelete   = Risk(plan.Undelete)   // a lost log start is reset, so deleted records may come back
+	TopicID    = Risk(plan.TopicID)    // a folder gets an id that may be another topic's
 )
 
 // Action says what kind of change a step is.
@@ -22,19 +25,20 @@ type Action string
 
 // The actions. docs/repair.md explains each.
 const (
-	settleLeftover Action = "settle-leftover"
-	mendHeader     Action = "mend-header"
-	dropDuplicate  Action = "drop-duplicate"
-	refill         Action = "refill"
-	flipBit        Action = "flip-bit"
-	trim           Action = "trim"
-	cut            Action = "cut"
-	writeMarker    Action = "write-marker"
-	keepOffsets    Action = "keep-offsets"
-	rebuildIndex   Action = "rebuild-index"
-	rewriteFile    Action = "rewrite-file"
-	removeFile     Action = "remove-file"
-	leave          Action = "leave"
+	ActionSettleLeftover = Action(plan.SettleLeftover)
+	ActionMendHeader     = Action(plan.MendHeader)
+	ActionDropDuplicate  = Action(plan.DropDuplicate)
+	ActionRefill         = Action(plan.Refill)
+	ActionAppendTail     = Action(plan.AppendTail)
+	ActionFlipBit        = Action(plan.FlipBit)
+	ActionTrim           = Action(plan.Trim)
+	ActionCut            = Action(plan.Cut)
+	ActionWriteMarker    = Action(plan.WriteMarker)
+	ActionKeepOffsets    = Action(plan.KeepOffsets)
+	ActionRebuildIndex   = Action(plan.RebuildIndex)
+	ActionRewriteFile    = Action(plan.RewriteFile)
+	ActionRemoveFile     = Action(plan.RemoveFile)
+	ActionLeave          = Action(plan.Leave)
 )
 
 // Step is one change of a plan, or one piece of damage that it cannot mend.
@@ -52,7 +56,7 @@ type Step struct {
 	// Unresolved lists the transactions whose outcome the step must be told.
 	Unresolved []Transaction
 	Loss       *Loss
-	// DiskBytes is the space that the step takes while it runs, its part of the undo file included.
+	// DiskBytes is the step's share of the plan's. For one that is not taken it is the size of the file to write anew.
 	DiskBytes int64
 }
 
@@ -64,16 +68,16 @@ type Transaction struct {
 }
 
 // AnyOffset stands for a Transaction's offset where its producer is enough to name it.
-const AnyOffset = -1
+const AnyOffset = txn.AnyOffset
 
 // Outcome is what became of a transaction.
 type Outcome string
 
 // The outcomes.
 const (
-	Commit Outcome = "commit"
-	Abort  Outcome = "abort"
-	Open   Outcome = "open" // it had not ended when the broker stopped, so it has lost no marker
+	Commit = Outcome(txn.Commit)
+	Abort  = Outcome(txn.Abort)
+	Open   = Outcome(txn.Open) // it had not ended when the broker stopped, so it has lost no marker
 )
 
 // Loss is what a cut gives up. Times are -1 where no good batch is on that side.
@@ -94,6 +98,8 @@ type Plan struct {
 	Steps []*Step
 	// DiskBytes is the space that the taken steps need, and UndoBytes the undo file's share of it.
 	DiskBytes, UndoBytes int64
+	// Unused lists the transactions in Resolve that have lost no marker here.
+	Unused []Transaction
 }
 
 // Changes reports whether any step is taken.

@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"kafsck/format/broker"
 	"kafsck/format/logdir"
 	"kafsck/rebuild/internal/durable"
 	"kafsck/rebuild/internal/faultydisk"
@@ -137,7 +138,10 @@ func TestIndexesThatAPlanCannotHoldAreBuiltAgain(t *testing.T) {
 		t.Fatalf("only %d indexes", len(offered))
 	}
 	for _, built := range offered {
-		if got, err := io.ReadAll(full.hold(built).Over(nil)); err != nil || !bytes.Equal(got, built.Content) {
+		view := func() *broker.Partition {
+			return broker.Open([]*logdir.Dir{built.Partition.Dir}, broker.Options{})[0].Partition(built.Partition)
+		}
+		if got, err := io.ReadAll(full.hold(built, view).Over(nil)); err != nil || !bytes.Equal(got, built.Content) {
 			t.Errorf("%s: %x, want %x: %v", built.Partition.File(built.Name), got, built.Content, err)
 		}
 	}

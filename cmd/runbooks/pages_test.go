@@ -17,6 +17,7 @@ import (
 var scenes = map[string]func(*testing.T, *machine){
 	"after-a-crash.md": func(t *testing.T, m *machine) {
 		m.mount(spoiled(t, damage.Crashed, "torn last batch", "payload bit, active"), "/var/lib/kafka")
+		m.run("sed -i 's/^orders 0 1500/orders 0 1490/' /var/lib/kafka/replication-offset-checkpoint").want(0) // the torn batch was not acknowledged
 	},
 	"stuck-consumer.md": func(t *testing.T, m *machine) {
 		m.mount(spoiled(t, damage.Clean, "hole, closed"), "/var/lib/kafka")

@@ -48,3 +48,11 @@ func ParseProducerSnapshot(data []byte) ([]Producer, error) {
 	_, err := binary.Decode(entries, binary.BigEndian, producers)
 	return producers, err
 }
+
+// EmptyProducerSnapshot is the snapshot of a log that has no producers.
+func EmptyProducerSnapshot() []byte {
+	data := make([]byte, snapshotHeaderSize)
+	binary.BigEndian.PutUint16(data, snapshotVersion)
+	binary.BigEndian.PutUint32(data[snapshotCRCAt:], crc32.Checksum(data[snapshotCountAt:], crc32.MakeTable(crc32.Castagnoli)))
+	return data
+}

@@ -205,4 +205,4 @@ func Risks(risks []rebuild.Risk) string {
 }
 
 // RiskWords are all that --accept takes.
-var RiskWords = []string{string(rebuild.DataLoss), string(rebuild.BitFlip), string(rebuild.Divergence), string(rebuild.Undelete)}
+var RiskWords = []string{string(rebuild.DataLoss), string(rebuild.BitFlip), string(rebuild.Divergence), string(rebuild.Undelete), string(rebuild.TopicID)}

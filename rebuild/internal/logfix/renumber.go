@@ -1,4 +1,4 @@
-package rebuild
+package logfix
 
 import (
 	"bytes"
@@ -11,16 +11,16 @@ import (
 // renumber proves the offsets that the scanner cannot. A compressed message of
 // magic 0 or 1 stores only its last offset, so a wrong one may get its neighbour
 // blamed, and only the count of its records tells which of them is right.
-func (l *logRepair) renumber(holes []*hole) error {
-	for _, h := range holes {
-		if h.length > 0 && h.only(segment.Good, segment.BadOffset) {
-			l.misnumbered[h.in.Base] = true
+func renumber(l *draftLog, f *finder, ranges []*damagedRange) error {
+	for _, r := range ranges {
+		if r.length > 0 && r.only(segment.Good, segment.BadOffset) {
+			f.misnumbered[r.in.Base] = true
 		}
 	}
-	defer clear(l.misnumbered)
-	for _, each := range l.segments {
-		if s := l.surveys[each.Base]; s != nil && l.misnumbered[s.Base] {
-			if err := l.renumberSegment(s); err != nil {
+	defer clear(f.misnumbered)
+	for _, s := range f.damagedScans() {
+		if f.misnumbered[s.Base] {
+			if err := renumberSegment(l, s, f.endOf(s)); err != nil {
 				return err
 			}
 		}
@@ -28,12 +28,12 @@ func (l *logRepair) renumber(holes []*hole) error {
 	return nil
 }
 
-// renumberSegment moves each batch that just fills the room between its two neighbours.
-func (l *logRepair) renumberSegment(s *survey) error {
+// renumberSegment moves each batch that just fills the room between its two neighbours, or before the segment's end.
+func renumberSegment(l *draftLog, s *segmentScan, endOffset int64) error {
 	var suspect *segment.Span // the batch before, if it does not follow its own predecessor
 	next := s.Base
-	err := scan(l.drafted(), s.Segment, l.log.Acknowledged, func(span *scanner) error {
-		width, known := l.widthOf(span)
+	err := Scan(l.view, s.Segment, func(span *segment.Scanner) error {
+		width, known := widthOf(span, &l.decoder)
 		if !known {
 			suspect, next = nil, -1
 			return nil
@@ -41,7 +41,7 @@ func (l *logRepair) renumberSegment(s *survey) error {
 		b := span.Batch
 		first := b.LastOffset() - width + 1
 		if suspect != nil && suspect.Mended.LastOffset()+1 == first {
-			l.move(s, *suspect, b)
+			moveBatch(l, s, *suspect, b)
 			next = first
 		}
 		if suspect = nil; next >= 0 && first != next {
@@ -51,32 +51,32 @@ func (l *logRepair) renumberSegment(s *survey) error {
 		next = b.LastOffset() + 1
 		return nil
 	})
-	if err == nil && suspect != nil && suspect.Position+suspect.Batch.Size() == s.size && suspect.Mended.LastOffset()+1 == l.endOf(s) {
-		l.move(s, *suspect, suspect.Batch)
+	if err == nil && suspect != nil && suspect.Position+suspect.Batch.Size() == s.size && suspect.Mended.LastOffset()+1 == endOffset {
+		moveBatch(l, s, *suspect, suspect.Batch)
 	}
 	return err
 }
 
-func (l *logRepair) move(s *survey, span segment.Span, following batch.Batch) {
-	l.mendHeader(s, span)
+func moveBatch(l *draftLog, s *segmentScan, span segment.Span, following batch.Batch) {
+	mendHeader(l, s, span)
 	delete(l.undecodable, span.Batch.LastOffset())
 	delete(l.undecodable, following.LastOffset())
 }
 
 // widthOf is how many offsets an intact batch takes, if no record is missing from it.
-func (l *logRepair) widthOf(span *scanner) (width int64, known bool) {
+func widthOf(span *segment.Scanner, decoder *batch.Decoder) (width int64, known bool) {
 	if !span.Readable() && span.Cause != segment.BadOffset || span.Batch == nil || span.Batch.Size() != span.Length {
 		return 0, false
 	}
 	if !span.Batch.Wrapper() {
 		return span.Batch.LastOffset() - span.Batch.BaseOffset() + 1, true
 	}
-	whole, err := span.Whole(l.Read.MaxBatchBytes)
+	whole, err := span.Whole(decoder.Limit)
 	if err != nil {
 		return 0, false
 	}
 	whole = bytes.Clone(whole)
 	whole.SetBaseOffset(math.MaxInt64 / 2) // its records must not lie above it
-	err = l.decoder.Each(whole, func(*batch.Record) bool { width++; return true })
+	err = decoder.Each(whole, func(*batch.Record) bool { width++; return true })
 	return width, err == nil
 }

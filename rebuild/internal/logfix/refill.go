@@ -1,0 +1,135 @@
+package logfix
+
+import (
+	"math"
+
+	"kafsck/format/logdir"
+	"kafsck/format/text"
+	"kafsck/rebuild/internal/donor"
+	"kafsck/rebuild/internal/overlay"
+	"kafsck/rebuild/internal/plan"
+)
+
+// refiller copies lost batches from other replicas, and from the partition's own leftovers.
+type refiller struct {
+	*draftLog
+	set *donor.Set
+	// copies are vetted when they are first needed.
+	copies          []*donor.Copy
+	vetted, noneHas bool
+}
+
+func (f *refiller) vet() error {
+	if f.vetted {
+		return nil
+	}
+	copies, err := f.set.CopiesOf(f.Partition)
+	if err != nil {
+		return err
+	}
+	// Another broker need not have every partition, but a donor for this one alone was meant to.
+	if f.noneHas = f.set.Given() && len(copies) == 0; f.noneHas && !f.Dir.Whole && len(f.Dir.Partitions) == 1 {
+		copies = append(copies, &donor.Copy{Refusal: "--from names no other copy of " + f.Name})
+	}
+	leftovers, err := donor.Leftovers(f.Partition)
+	f.copies, f.vetted = append(copies, leftovers...), true
+	return err
+}
+
+// note says why the donors did not help with a range that is cut, or is "".
+func (f *refiller) note() string {
+	switch {
+	case f.noneHas:
+		return "No donor has a copy of this partition."
+	case f.set.Given():
+		return "No donor has these offsets together with the batches around them."
+	}
+	return ""
+}
+
+// refill takes what each range lacks from the first donor that has any of it.
+func (f *refiller) refill(ranges []*damagedRange) error {
+	for _, r := range ranges {
+		if !r.losesOffsets() || r.undecodable || r.onlyPadding(f.Log.Compacted) {
+			continue
+		}
+		if err := f.vet(); err != nil {
+			return err
+		}
+		if err := f.refillRange(r); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *refiller) refillRange(r *damagedRange) error {
+	r.refusals = nil
+	for _, from := range f.copies {
+		if from.Refusal != "" {
+			r.refusals = append(r.refusals, from.Refusal)
+			continue
+		}
+		got, err := fetchFor(f.draftLog, r, from)
+		if err != nil || got.trustworthy() && f.fill(r, from.Name, got.runs) {
+			return err
+		}
+	}
+	return nil
+}
+
+// fill replaces the range, or as much of each end of it as the runs cover.
+func (f *refiller) fill(r *damagedRange, source string, runs []*run) bool {
+	var all overlay.Content
+	for _, each := range runs {
+		all = append(all, each.content...)
+	}
+	head, tail := runs[0], runs[len(runs)-1]
+	// Batches that take just the range's bytes are what was there, whatever their offsets.
+	whole := r.length > 0 && all.Size() == r.length || head == tail && head.fromStart && head.toEnd
+	switch {
+	case whole && f.wasSegment(r):
+		return f.restoreSegment(r, source, head)
+	case r.first < r.in.Base: // a part of a lost first segment has no place in the next
+		return false
+	case r.in.size+all.Size()-r.length > math.MaxInt32:
+		return false
+	case whole:
+		f.copyIn(r, source, &run{content: all, first: head.first, last: tail.last}, r.position, r.length)
+		return true
+	}
+	rest := r.length
+	if head.fromStart {
+		f.copyIn(r, source, head, r.position, min(head.content.Size(), rest))
+		rest = max(rest-head.content.Size(), 0)
+	}
+	if n := min(tail.content.Size(), rest); tail.toEnd {
+		f.copyIn(r, source, tail, r.end()-n, n)
+	}
+	return head.fromStart || tail.toEnd
+}
+
+func (f *refiller) copyIn(r *damagedRange, source string, batches *run, position, length int64) {
+	f.Add(plan.Refill, r.in.path, "copy %s (%s) from %s to byte %d", text.Offsets(batches.first, batches.last), text.Size(batches.content.Size()), source, position)
+	f.replace(r.in, position, length, batches.content)
+}
+
+// wasSegment reports missing offsets that had a file of their own.
+func (f *refiller) wasSegment(r *damagedRange) bool {
+	if base, found := firstOrphan(f.Partition, r); found && base == r.first && r.length == 0 {
+		return true
+	}
+	return r.length == 0 && r.position == r.in.size && r.in.size > 0 && !r.atLogEnd() && !r.indexed()
+}
+
+func (f *refiller) restoreSegment(r *damagedRange, source string, batches *run) bool {
+	path := f.File(logdir.Name{Offset: r.first, Kind: logdir.Log})
+	attrs, err := f.attrsOf(r.in.path)
+	if err != nil || batches.content.Size() > math.MaxInt32 || f.Draft.Changes.Put(path, batches.content, attrs) != nil {
+		return false
+	}
+	f.Add(plan.Refill, path, "restore the segment, with %s (%s) from %s", text.Offsets(batches.first, batches.last), text.Size(batches.content.Size()), source)
+	f.MarkMoved(r.first)
+	f.rescan(r.in)
+	return true
+}
