@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -11,12 +12,13 @@ import (
 	"kafsck/cmd/internal/report"
 	"kafsck/format/broker"
 	"kafsck/format/logdir"
+	"kafsck/rebuild"
 )
 
 type listOptions struct {
 	source
-	format   string
-	maxBatch int64
+	format, sort string
+	maxBatch     int64
 }
 
 func newListCommand(a *app) *cobra.Command {
@@ -25,17 +27,20 @@ func newListCommand(a *app) *cobra.Command {
 		Use:   "list PATH...",
 		Short: "List partitions, or one partition's segments",
 		Long: `List the partitions of log directories, or the segments of one partition, with
-their offsets, times, leader epochs and sizes.
+their offsets, times, leader epochs and sizes. Totals by topic follow, with what
+'kafsck trim' could free without consent. Space on disk is counted as du counts it.
 
 It reads only the ends of segments, so it is quick and it is no check: use verify
 for that. Times and epochs are those of the first and the last batch.`,
 		Example: `  kafsck list /var/lib/kafka
+  kafsck list --sort size /var/lib/kafka
   kafsck list /var/lib/kafka/orders-0
   kafsck list /var/lib/kafka --format json | jq 'select(.size > 1e9) | .path'`,
 		RunE: func(cmd *cobra.Command, paths []string) error { return runList(a, cmd, &o, paths) },
 	}
 	o.addFlags(cmd)
 	flags.AddFormat(cmd, &o.format)
+	flags.AddChoice(cmd, &o.sort, "sort", "the order of the partitions; by size the largest come first", "name", "size")
 	flags.AddMaxBatch(cmd, &o.maxBatch)
 	return cmd
 }
@@ -78,12 +83,28 @@ func runList(a *app, cmd *cobra.Command, o *listOptions, paths []string) error {
 			a.damaged()
 		}
 	}
+	if o.sort == "size" {
+		slices.SortStableFunc(read, func(a, b *report.Listed) int { return cmp.Compare(b.DiskBytes, a.DiskBytes) })
+	}
+	others, err := otherBytes(dirs)
+	a.Fail(err)
 	if o.format == flags.JSON {
-		report.ListJSON(a.Console, read)
+		report.ListJSON(a.Console, read, others)
 	} else {
-		report.List(a.Console, read, len(dirs) > 1)
+		report.List(a.Console, read, others, len(dirs) > 1)
 	}
 	return nil
+}
+
+// otherBytes is the space that whole directories take outside their partitions.
+func otherBytes(dirs []*logdir.Dir) (total int64, failed error) {
+	for _, d := range dirs {
+		if d.Whole {
+			bytes, err := d.OtherBytes()
+			total, failed = total+bytes, errors.Join(failed, err)
+		}
+	}
+	return total, failed
 }
 
 // read goes on past a file that cannot be read, and leaves out only what that would have told.
@@ -92,6 +113,10 @@ func (l *listed) read(finder *logdir.Finder, withSegments bool) {
 	if l.note(err); err != nil {
 		return
 	}
+	l.DiskBytes, err = logdir.DiskBytes(log.Dir.FS, l.Path)
+	l.note(err)
+	l.Reclaimable, err = rebuild.Reclaimable(log)
+	l.note(err)
 	search, err := log.Search(finder)
 	if l.note(err); err != nil {
 		return

@@ -56,7 +56,11 @@ func (s *source) fill(options verify.Options) verify.Options {
 
 // view groups what resolve has returned into nodes.
 func (s *source) view(a *app, dirs []*logdir.Dir) []*broker.Dir {
-	return broker.Open(dirs, broker.Options{Config: s.properties, OneNode: s.oneBroker, Warn: func(err error) { a.Warn("warning: %v", err) }})
+	return broker.Open(dirs, s.nodeOptions(a))
+}
+
+func (s *source) nodeOptions(a *app) broker.Options {
+	return broker.Options{Config: s.properties, OneNode: s.oneBroker, Warn: func(err error) { a.Warn("warning: %v", err) }}
 }
 
 // invocation is for suggesting another command on the same files.

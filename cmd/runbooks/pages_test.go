@@ -34,7 +34,8 @@ var scenes = map[string]func(*testing.T, *machine){
 		m.mount(spoiled(t, damage.Clean, "hole, closed"), "/mnt/broker1")
 		m.mount(spoiled(t, damage.Clean, "active cut between batches"), "/mnt/broker2")
 	},
-	poisonPage: poisonedTopic,
+	poisonPage:     poisonedTopic,
+	"full-disk.md": fullDisk,
 	"for-a-vendor.md": func(t *testing.T, m *machine) {
 		m.mount(spoiled(t, damage.Clean, "hole, closed"), "/var/lib/kafka")
 	},

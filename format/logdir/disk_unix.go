@@ -28,7 +28,7 @@ func (Disk) Free(path string) (int64, bool) {
 	if unix.Statfs(path, &stat) != nil || stat.Blocks == 0 || stat.Flags&readOnly != 0 {
 		return 0, false
 	}
-	return int64(stat.Bavail * uint64(stat.Bsize)), true
+	return int64(stat.Bavail) * blockSize(&stat), true
 }
 
 // Owner returns a file's user and group, where the system has them.

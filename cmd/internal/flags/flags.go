@@ -43,10 +43,14 @@ func (c choice) Set(s string) error {
 
 // AddFormat adds --format, with text as the default, json, and any others.
 func AddFormat(cmd *cobra.Command, format *string, others ...string) {
-	*format = Text
-	allowed := append([]string{Text, JSON}, others...)
-	cmd.Flags().Var(choice{format, allowed}, "format", "output format")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp)))
+	AddChoice(cmd, format, "format", "output format", append([]string{Text, JSON}, others...)...)
+}
+
+// AddChoice adds a flag that takes one of a few words. The first is its default.
+func AddChoice(cmd *cobra.Command, value *string, name, usage string, allowed ...string) {
+	*value = allowed[0]
+	cmd.Flags().Var(choice{value, allowed}, name, usage)
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp)))
 }
 
 // Number is a flag that one of format/text's parsers reads. pflag's own integer

@@ -14,6 +14,8 @@ type Listed struct {
 	logdir.Ends
 	Start, End, HighWatermark int64
 	SegmentCount              int
+	// DiskBytes is the space that its whole folder takes, and Reclaimable what a trim frees without consent.
+	DiskBytes, Reclaimable int64
 	// Segments is nil unless they are to be shown.
 	Segments []ListedSegment
 }
@@ -44,7 +46,7 @@ func newEndsJSON(path string, e logdir.Ends) endsJSON {
 }
 
 // ListJSON prints an object for each partition and each of its segments.
-func ListJSON(out *term.Console, all []*Listed) {
+func ListJSON(out *term.Console, all []*Listed, otherBytes int64) {
 	for _, l := range all {
 		out.PrintJSON(struct {
 			Type string `json:"type"`
@@ -54,7 +56,8 @@ func ListJSON(out *term.Console, all []*Listed) {
 			LogEndOffset   *int64 `json:"logEndOffset,omitempty"`
 			HighWatermark  *int64 `json:"highWatermark,omitempty"`
 			Segments       int    `json:"segments"`
-		}{"partition", partitionOf(l.Partition), newEndsJSON(l.Path, l.Ends), l.Start, unlessNone(l.End), unlessNone(l.HighWatermark), l.SegmentCount})
+			usageJSON
+		}{"partition", partitionOf(l.Partition), newEndsJSON(l.Path, l.Ends), l.Start, unlessNone(l.End), unlessNone(l.HighWatermark), l.SegmentCount, usageJSON{l.DiskBytes, l.Reclaimable}})
 		for _, s := range l.Segments {
 			out.PrintJSON(struct {
 				Type string `json:"type"`
@@ -64,19 +67,20 @@ func ListJSON(out *term.Console, all []*Listed) {
 			}{"segment", partitionOf(l.Partition), newEndsJSON(l.File(s.Name(logdir.Log)), s.Ends), s.Base})
 		}
 	}
+	printUsageJSON(out, all, otherBytes)
 }
 
 // List prints a table of the partitions, or of their segments.
-func List(out *term.Console, all []*Listed, severalDirs bool) {
+func List(out *term.Console, all []*Listed, otherBytes int64, severalDirs bool) {
 	var rows [][]string
-	var size int64
+	var whole []*Listed
 	for _, l := range all {
 		if l.Segments != nil {
 			printSegments(out, l)
 			continue
 		}
 		name := l.Name
-		if size += l.Size; severalDirs {
+		if whole = append(whole, l); severalDirs {
 			name = l.Path
 		}
 		rows = append(rows, append([]string{name, orDash(l.Start), orDash(l.End), orDash(l.HighWatermark), text.Number(l.SegmentCount)}, endsCells(l.Ends)...))
@@ -85,7 +89,7 @@ func List(out *term.Console, all []*Listed, severalDirs bool) {
 		out.PrintTable([]string{"Partition", "Log start", "Log end", "High watermark", "Segments", "Size", "Epochs", "First time", "Last time"}, "lrrrrrlll", rows)
 	}
 	if len(rows) > 0 || len(all) == 0 && !out.Failed() {
-		out.PrintIn(term.Bold, "%s, %s", text.Count(len(rows), "partition"), text.Size(size))
+		printUsage(out, whole, otherBytes)
 	}
 	for _, l := range all {
 		if l.Damaged {

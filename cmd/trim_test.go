@@ -1,0 +1,117 @@
+//go:build linux
+
+package cmd
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"kafsck/testdata/corpus"
+	"kafsck/testdata/damage"
+	"kafsck/testdata/volume"
+)
+
+type trimSummary struct {
+	Applied, Enough               bool
+	Needs                         []string
+	Bytes, FreeBytes, WantedBytes int64
+	UndoFile                      string
+}
+
+func fullDirectory(t *testing.T) string {
+	healthy := damage.Healthy(t, damage.Clean)
+	for range 24 {
+		damage.Add(t, healthy, damage.Orders, damage.Clean)
+	}
+	small := volume.Mount(t, t.TempDir(), "size=8m,nr_inodes=700")
+	dir := filepath.Join(small, "kafka")
+	corpus.CopyDirTo(t, healthy, dir)
+	volume.Fill(t, small)
+	return dir
+}
+
+func TestTrimLeadsOutOfAFullDisk(t *testing.T) {
+	dir := fullDirectory(t)
+	before := corpus.Fingerprint(t, dir)
+	plan := kafsck(t, "trim", dir).want(t, exitDamage, "0 B free, but only 0 inodes", "There is nothing to remove", "Next: kafsck trim --free 5MiB")
+	if strings.Contains(plan.stdout, "--apply") {
+		t.Errorf("it suggests deleting records unseen:\n%s", plan.stdout)
+	}
+	kafsck(t, "trim", "--apply", "--free", "2MiB", dir).want(t, exitDamage, "Nothing was changed", "has no undo", "--move-to")
+	before.AssertSame(t, dir)
+
+	plan = kafsck(t, "trim", "--free", " 25 %", dir).want(t, exitDamage, "orders-0", "0 to 399", "2024-01-01T00:06:39")
+	run := kafsck(t, append(suggestedBy(t, plan), "--format=json")...).want(t, exitOK)
+	const segment = 80 << 10
+	if got := objects[trimSummary](t, run, "summary")[0]; !got.Applied || !got.Enough || got.WantedBytes != 2<<20 || got.FreeBytes != got.Bytes || got.Bytes-got.WantedBytes >= segment {
+		t.Errorf("%+v", got)
+	}
+	kafsck(t, "verify", dir).want(t, exitOK)
+	kafsck(t, "list", filepath.Join(dir, "orders-0")).want(t, exitOK, "log start 800")
+	kafsck(t, "trim", "--apply", "--free", "2MiB", dir).want(t, exitOK, "There is nothing to remove")
+}
+
+func TestTrimMovesOffAFullDiskAndUndoBringsAllBack(t *testing.T) {
+	dir, spare := fullDirectory(t), filepath.Join(t.TempDir(), "spare")
+	before := corpus.Fingerprint(t, dir)
+	run := kafsck(t, "trim", "--apply", "--free", "2MiB", "--move-to", spare, "--format=json", dir).want(t, exitOK)
+	undoFile := objects[trimSummary](t, run, "summary")[0].UndoFile
+	if filepath.Dir(undoFile) != spare {
+		t.Errorf("the undo file is %q", undoFile)
+	}
+	kafsck(t, "verify", dir).want(t, exitOK)
+	must(t, unix.Mount("", filepath.Dir(dir), "", unix.MS_REMOUNT, "size=16m,nr_inodes=2000"))
+	kafsck(t, "undo", undoFile).want(t, exitOK)
+	before.AssertSame(t, dir)
+}
+
+func TestTrimRefusesWhatItCannotDo(t *testing.T) {
+	dir := corpus.LogDir(t, "4.4-killed")
+	before := corpus.Fingerprint(t, dir)
+	logs, _ := filepath.Glob(filepath.Join(dir, "busy-0", "*.log"))
+	for want, args := range map[string][]string{
+		"no partition of topic bussy": {"--topic", "bussy", dir},
+		"a percentage above 0":        {"--free", "2,5%", dir},
+		"more than 0":                 {"--free", "0", dir},
+		"choose from data-loss":       {"--accept", "bit-flip", dir},
+		"lies in the log directory":   {"--move-to", filepath.Join(dir, "old"), dir},
+		"--move-to is empty":          {"--move-to", "", dir},
+		"not one by name":             {logs[0]},
+	} {
+		kafsck(t, append([]string{"trim", "--apply"}, args...)...).want(t, exitFailed, want)
+	}
+	lock, err := os.OpenFile(filepath.Join(dir, ".lock"), os.O_RDWR, 0)
+	must(t, err)
+	defer lock.Close()
+	must(t, unix.FcntlFlock(lock.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK}))
+	kafsck(t, "trim", "--apply", dir).want(t, exitLocked)
+	kafsck(t, "trim", dir).want(t, exitOK, "doomed-0", "the whole folder", "This is a plan")
+	before.AssertSame(t, dir)
+}
+
+func TestListTotalsMatchDuAndTrim(t *testing.T) {
+	type total struct {
+		Topic                       string
+		DiskBytes, ReclaimableBytes int64
+	}
+	dir := corpus.LogDir(t, "4.4-killed")
+	du, err := exec.Command("du", "-s", "-B1", dir).Output()
+	must(t, err)
+	run := kafsck(t, "list", "--sort", "size", "--format=json", dir).want(t, exitOK)
+	freed := objects[trimSummary](t, kafsck(t, "trim", "--format=json", dir), "summary")[0].Bytes
+	if got := objects[total](t, run, "total")[0]; fmt.Sprint(got.DiskBytes) != strings.Fields(string(du))[0] || got.ReclaimableBytes != freed || freed == 0 {
+		t.Errorf("list has %+v, du %s, and trim frees %d", got, du, freed)
+	}
+	for _, kind := range []string{"partition", "topicTotal"} {
+		if all := objects[total](t, run, kind); len(all) < 10 || !slices.IsSortedFunc(all, func(a, b total) int { return int(b.DiskBytes - a.DiskBytes) }) {
+			t.Errorf("not the largest first: %+v", all)
+		}
+	}
+}
