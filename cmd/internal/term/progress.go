@@ -17,6 +17,9 @@ import (
 
 // Progress draws one line on stderr, if that is a terminal and the work lasts.
 // It is erased before anything else is printed there.
+//
+// vbauerster/mpb can share a terminal only by taking all output onto its own stream, which it
+// holds until its next refresh: 512 MiB of a dump's text took 1 GiB of memory that way.
 type Progress struct {
 	out io.Writer
 	// BytesRead is counted by whatever reads the files.
