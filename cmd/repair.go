@@ -3,6 +3,7 @@ package cmd
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -23,6 +24,7 @@ type repairOptions struct {
 	source
 	format      string
 	apply, deep bool
+	appendTail  bool
 	accept      risks
 	resolve     resolutions
 	from        []string
@@ -39,10 +41,11 @@ func newRepairCommand(a *app) *cobra.Command {
 		Long: `Prints a plan that loses only what is already gone. With --apply it carries out
 the steps that risk nothing, and those whose risk --accept names:
 
-  data-loss    unreadable records are cut out
+  data-loss    unreadable or missing records are given up
   bit-flip     one bit is corrected from the CRC, which other damage can pass for
   divergence   this replica would rejoin the others without the lost records
   undelete     a lost log start is reset, so deleted records may come back
+  topic-id     a folder gets an id that may be another topic's
 
 The replaced bytes go to an undo file first. If a repair is interrupted, the same
 command finishes it.`,
@@ -62,6 +65,7 @@ command finishes it.`,
 	set.Var(&o.accept, "accept", "the risks to take: "+strings.Join(report.RiskWords, ", "))
 	set.Var(o.resolve, "resolve", "the outcome of a transaction whose marker is lost, or 'open' if it has none yet; repeats")
 	set.StringArrayVar(&o.from, "from", nil, "fill damage from the replica, or the copied segment files, in `DIR`; repeats")
+	set.BoolVar(&o.appendTail, "append-tail", false, "with --from, also append what a longer replica holds after a log's end")
 	set.StringVar(&o.backup, "backup", "", "the undo `FILE` (default: kafsck-TIME.undo in the log directory)")
 	return cmd
 }
@@ -69,6 +73,9 @@ command finishes it.`,
 func runRepair(a *app, cmd *cobra.Command, o *repairOptions, paths []string) error {
 	if info, err := os.Stat(o.backup); err == nil && info.IsDir() {
 		return fmt.Errorf("%s: is a folder, and --backup names the undo file itself", o.backup)
+	}
+	if o.appendTail && len(o.from) == 0 {
+		return errors.New("--append-tail needs --from, to name the longer replica")
 	}
 	dirs, err := o.source.resolve(a, cmd, paths)
 	if err != nil {
@@ -85,8 +92,9 @@ func runRepair(a *app, cmd *cobra.Command, o *repairOptions, paths []string) err
 	a.Progress.Start("repair", dirs)
 	result, err := rebuild.Repair(a.ctx, dirs, rebuild.RepairOptions{
 		Read:  o.fill(verify.Options{Deep: deep, MaxBatchBytes: o.maxBatch, IndexInterval: o.interval.bytes}),
-		Apply: o.apply, Accept: o.accept, Resolve: o.resolve, Donors: donors, Backup: o.backup,
-		OnPlan: func(plan *rebuild.Plan) { showPlan(a.Console, plan, o) },
+		Apply: o.apply, Accept: o.accept, Resolve: o.resolve, Donors: donors, AppendTail: o.appendTail, Backup: o.backup,
+		OnWarning: func(message string) { a.Warn("%s", message) },
+		OnPlan:    func(plan *rebuild.Plan) { showPlan(a.Console, plan, o) },
 	})
 	if unfinished, ok := errors.AsType[*rebuild.UnfinishedError](err); ok {
 		a.Fail(err)
@@ -174,7 +182,9 @@ func transactionWord(txn rebuild.Transaction) string {
 func (o *repairOptions) nextCommand(plan *rebuild.Plan, paths []string) string {
 	accept, unresolved := slices.Clone(o.accept), questionsOf(plan)
 	for _, s := range plan.Steps {
-		accept = append(accept, s.Needs...)
+		if !slices.Contains(s.Needs, rebuild.TopicID) { // pasted without a look, it could serve a deleted topic
+			accept = append(accept, s.Needs...)
+		}
 	}
 	if accept.String() == o.accept.String() && len(unresolved) == 0 && (o.apply || !plan.Changes()) {
 		return ""
@@ -188,8 +198,13 @@ func (o *repairOptions) nextCommand(plan *rebuild.Plan, paths []string) string {
 	if o.deep {
 		words = append(words, "--deep")
 	}
+	if o.appendTail {
+		words = append(words, "--append-tail")
+	}
+	answers := maps.Clone(o.resolve)
+	maps.DeleteFunc(answers, func(txn rebuild.Transaction, _ rebuild.Outcome) bool { return slices.Contains(plan.Unused, txn) })
 	add("--accept", accept.String())
-	add("--resolve", o.resolve.String())
+	add("--resolve", answers.String())
 	add("--resolve", strings.Join(unresolved, ","))
 	for _, donor := range o.from {
 		add("--from", text.QuotePath(donor))
@@ -228,6 +243,9 @@ func questionsOf(plan *rebuild.Plan) (questions []string) {
 // showPlan flushes, so that the plan is on record before the first change.
 func showPlan(out *term.Console, plan *rebuild.Plan, o *repairOptions) {
 	out.Progress.Stop()
+	for _, txn := range plan.Unused {
+		out.Warn("warning: --resolve %s=%s is not used, since no such transaction has lost its marker here", transactionWord(txn), o.resolve[txn])
+	}
 	if o.format == flags.JSON {
 		report.StepsJSON(out, plan.Steps)
 	} else {

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -19,27 +18,6 @@ type Repair struct {
 	Applied bool
 	// Next is the command that carries out what this run did not, or "".
 	Next string
-}
-
-type stepJSON struct {
-	Type   string         `json:"type"`
-	Action rebuild.Action `json:"action"`
-	Path   string         `json:"path"`
-	partitionJSON
-	Message    string                `json:"message"`
-	Notes      []string              `json:"notes,omitempty"`
-	Taken      bool                  `json:"taken"`
-	Needs      []rebuild.Risk        `json:"needs,omitempty"`
-	Unresolved []rebuild.Transaction `json:"unresolved,omitempty"`
-	Loss       *rebuild.Loss         `json:"loss,omitempty"`
-	DiskBytes  int64                 `json:"diskBytes"`
-}
-
-// StepsJSON prints an object for each step of a plan.
-func StepsJSON(out *term.Console, steps []*rebuild.Step) {
-	for _, s := range steps {
-		out.PrintJSON(stepJSON{"step", s.Action, s.Path, partitionOf(s.Partition), s.Message, s.Notes, s.Taken, s.Needs, s.Unresolved, s.Loss, s.DiskBytes})
-	}
 }
 
 func countTaken(steps []*rebuild.Step) (taken int) {
@@ -64,132 +42,108 @@ func (run Repair) PrintJSON(out *term.Console) {
 		Steps      int    `json:"steps"`
 		TakenSteps int    `json:"takenSteps"`
 		DiskBytes  int64  `json:"diskBytes"`
+		UndoBytes  int64  `json:"undoBytes"`
 		UndoFile   string `json:"undoFile,omitempty"`
-	}{summaryOf(out, run.Left), run.Applied, len(plan.Steps), countTaken(plan.Steps), plan.DiskBytes, run.UndoFile})
-}
-
-func folderOf(s *rebuild.Step) string {
-	if s.Partition != nil {
-		return s.Partition.Path
-	}
-	return s.Dir.Path
-}
-
-// Steps prints a plan's steps by partition.
-func Steps(out *term.Console, steps []*rebuild.Step) {
-	for i := 0; i < len(steps); {
-		s := steps[i]
-		if i == 0 || folderOf(steps[i-1]) != folderOf(s) {
-			out.PrintIn(term.Bold, "%s", folderOf(s))
-		}
-		// Routine steps in a row are one line.
-		alike := slices.IndexFunc(steps[i:], func(other *rebuild.Step) bool {
-			return other.Message != s.Message || folderOf(other) != folderOf(s) || len(other.Notes)+len(other.Needs) > 0
-		})
-		if alike < 0 {
-			alike = len(steps) - i
-		}
-		if alike <= foldAbove {
-			alike = 1
-		}
-		printStep(out, steps[i:i+alike])
-		if i += alike; i == len(steps) || folderOf(steps[i]) != folderOf(s) {
-			out.Printf("")
-		}
-	}
-}
-
-func printStep(out *term.Console, alike []*rebuild.Step) {
-	s, name := alike[0], filepath.Base(alike[0].Path)
-	if len(alike) > 1 {
-		name += " and " + text.Count(len(alike)-1, "more file")
-	}
-	colour, status := term.Colour(""), ""
-	switch needs := Risks(s.Needs); {
-	case s.Taken && needs != "":
-		colour, status = term.Yellow, " (accepted: "+needs+")"
-	case s.Taken:
-	case len(s.Unresolved) > 0 && needs == "":
-		colour, status = term.Red, " (needs --resolve)"
-	case len(s.Unresolved) > 0:
-		colour, status = term.Red, " (needs --accept "+needs+" and --resolve)"
-	case needs != "":
-		colour, status = term.Red, " (needs --accept "+needs+")"
-	default:
-		colour = term.Red
-	}
-	out.PrintIn(colour, "  %s %s%s", s.Action, name, status)
-	message := s.Message
-	if s.DiskBytes >= 1<<20 {
-		message += "; takes " + text.Size(s.DiskBytes) + " of disk"
-	}
-	out.Printf("      %s", message)
-	for _, note := range s.Notes {
-		out.Printf("      %s", note)
-	}
+	}{summaryOf(out, run.Left), run.Applied, len(plan.Steps), countTaken(plan.Steps), plan.DiskBytes, plan.UndoBytes, run.UndoFile})
 }
 
 // PrintText prints what follows the steps: the damage that is left, and what to do next.
 func (run Repair) PrintText(out *term.Console) {
-	plan, explained := run.Plan, map[string]bool{}
-	for _, s := range plan.Steps {
-		explained[s.Path] = explained[s.Path] || !s.Taken
-	}
-	left := slices.DeleteFunc(slices.Clone(run.Left.Findings), func(f *verify.Finding) bool { return !isAlarm(f) })
-	if unexplained := slices.DeleteFunc(slices.Clone(left), func(f *verify.Finding) bool { return explained[f.Path] }); len(unexplained) > 0 {
+	unexplained, gaps, left := run.sortLeft()
+	if len(unexplained) > 0 {
 		out.Printf("No step mends these:")
 		printFindings(out, unexplained)
 	}
-	if len(plan.Steps) == 0 && len(left) == 0 {
-		printGaps(out, run.Left.Findings)
+	// An earlier cut leaves such a gap too, so it is no damage. Only a replica can fill it.
+	if len(gaps) > 0 {
+		printFindings(out, gaps)
 	}
 	for _, said := range run.Resumed {
 		out.Printf("%s", said)
 	}
-	taken := countTaken(plan.Steps)
-	switch {
+	run.printWork(out, left)
+	run.printVerdict(out, left)
+	run.printNext(out, left)
+}
+
+// sortLeft picks the alarms and the gaps of which no step speaks, and counts all the alarms.
+func (run Repair) sortLeft() (unexplained, gaps []*verify.Finding, alarms int) {
+	waiting, losing := map[string]bool{}, map[string]bool{} // by the path of a file or a partition
+	for _, s := range run.Plan.Steps {
+		if !s.Taken {
+			waiting[s.Path], waiting[folderOf(s)] = true, true
+		}
+		losing[folderOf(s)] = losing[folderOf(s)] || s.Loss != nil
+	}
+	for _, f := range run.Left.Findings {
+		mendable := f.Remedy.Command() != "" || f.Remedy == verify.RemedyRefill
+		switch {
+		case isAlarm(f):
+			if alarms++; !mendable || !waiting[f.Path] && (f.Partition == nil || !waiting[f.Partition.Path]) {
+				unexplained = append(unexplained, f)
+			}
+		case f.Code == verify.OffsetGap && !losing[f.Partition.Path] && !waiting[f.Partition.Path]:
+			gaps = append(gaps, f)
+		}
+	}
+	return unexplained, gaps, alarms
+}
+
+func (run Repair) printWork(out *term.Console, left int) {
+	switch taken := countTaken(run.Plan.Steps); {
 	case taken > 0 && run.Applied:
 		out.Printf("Carried out %s, and verified the result.", text.Count(taken, "step"))
 	case taken > 0:
 		out.Printf("This is a plan; nothing was changed. --apply carries out %s, using %s of disk, %s of it for the undo file.",
-			text.Count(taken, "step"), text.Size(plan.DiskBytes), text.Size(plan.UndoBytes))
-	case len(left) > 0:
+			text.Count(taken, "step"), text.Size(run.Plan.DiskBytes), text.Size(run.Plan.UndoBytes))
+	case left > 0:
 		out.Printf("Nothing was changed.")
 	}
 	if run.UndoFile != "" {
 		out.Printf("To take it back: kafsck undo %s", text.QuotePath(run.UndoFile))
 	}
-	run.printVerdict(out, len(left))
-	if run.Next != "" {
-		when := onceStopped(slices.ContainsFunc(run.Dirs, (*logdir.Dir).Running))
-		if slices.ContainsFunc(plan.Steps, func(s *rebuild.Step) bool { return !s.Taken && slices.Contains(s.Needs, rebuild.Divergence) }) {
-			when += ", only if no other replica has the records"
-		}
-		out.Printf("Next%s: %s", when, run.Next)
-	}
-}
-
-// printGaps names what only a replica can bring back. An earlier cut leaves the same, so it is no damage.
-func printGaps(out *term.Console, findings []*verify.Finding) {
-	if gaps := slices.DeleteFunc(slices.Clone(findings), func(f *verify.Finding) bool { return f.Code != verify.OffsetGap }); len(gaps) > 0 {
-		printFindings(out, gaps)
-	}
 }
 
 func (run Repair) printVerdict(out *term.Console, left int) {
-	switch {
+	is, lost := "is", lossesIn(slices.DeleteFunc(slices.Clone(run.Plan.Steps), func(s *rebuild.Step) bool { return !s.Taken }))
+	if !run.Applied && run.Plan.Changes() {
+		is = "would be"
+	}
+	givenUp := ""
+	if len(lost) > 0 {
+		givenUp = " Given up: " + lost.String() + "."
+	}
+	switch waiting := len(run.Plan.Steps) - countTaken(run.Plan.Steps); {
 	case out.Failed():
-		out.PrintIn(term.Red, "Not everything could be read, and what could not was left alone: see the errors above.")
-	case left > 0 && (run.Applied || !run.Plan.Changes()):
-		out.PrintIn(term.Red, "Damage is left: %s", countsOf(run.Left))
+		out.PrintIn(term.Red, "Not everything could be read, and what could not was left alone: see the errors above.%s", givenUp)
 	case left > 0:
-		out.PrintIn(term.Red, "Damage would be left: %s", countsOf(run.Left))
-	case run.UndoFile != "":
+		out.PrintIn(term.Red, "Damage %s left: %s%s", is, countsOf(run.Left), givenUp)
+	case waiting > 0:
+		out.PrintIn(term.Yellow, "Not taken: %s, shown above.%s", text.Count(waiting, "step"), givenUp)
+	case run.UndoFile != "" && givenUp == "":
 		out.PrintIn(term.Green, "No damage is left.")
-	case run.Plan.Changes():
-		out.PrintIn(term.Yellow, "No damage would be left.")
+	case run.UndoFile != "" || run.Plan.Changes():
+		out.PrintIn(term.Yellow, "No damage %s left.%s", is, givenUp)
 	default:
 		out.PrintIn(term.Green, "Nothing needs repair.")
+	}
+}
+
+func (run Repair) printNext(out *term.Console, left int) {
+	waitsFor := func(risk rebuild.Risk) bool {
+		return slices.ContainsFunc(run.Plan.Steps, func(s *rebuild.Step) bool { return !s.Taken && slices.Contains(s.Needs, risk) })
+	}
+	switch {
+	case run.Next != "":
+		when := onceStopped(slices.ContainsFunc(run.Dirs, (*logdir.Dir).Running))
+		if waitsFor(rebuild.Divergence) {
+			when += ", only if no other replica has the records"
+		}
+		out.Printf("Next%s: %s", when, run.Next)
+	case waitsFor(rebuild.TopicID):
+		out.Printf("Next: no command helps until you know which topic id is right. If it is the new one, add --accept %s.", rebuild.TopicID)
+	case left > 0:
+		out.Printf("Next: no command mends what is left from these files alone. Follow the advice above.")
 	}
 }
 

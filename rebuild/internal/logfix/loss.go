@@ -11,6 +11,7 @@ import (
 // describeCut gives a range its step.
 func describeCut(c *cutter, r *damagedRange) {
 	r.step = c.AddRisky(plan.Cut, r.in.path, c.risksOf(r), "%s", whatIsCut(r))
+	noteUnreadable(r.step, r)
 	if !r.losesOffsets() {
 		r.step.Message += "; no offset is known to be lost with them"
 		return
@@ -25,6 +26,12 @@ func describeCut(c *cutter, r *damagedRange) {
 		r.step.Note("The broker had acknowledged %s.", text.Offsets(r.first, acknowledged))
 	}
 	noteAlternatives(c, r)
+}
+
+func noteUnreadable(s *plan.Step, r *damagedRange) {
+	if r.stretch.UnreadableBytes > 0 {
+		s.Note("The disk cannot read %s there, so the undo file cannot hold them. To spare a failing disk, repair onto another with --copy-to.", text.Size(r.stretch.UnreadableBytes))
+	}
 }
 
 func whatIsCut(r *damagedRange) string {
