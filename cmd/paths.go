@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -31,11 +32,13 @@ type source struct {
 	// What resolve has learned from config.
 	oneBroker  bool
 	properties *state.ServerProperties
+	// emptyDirs are the paths that hold nothing of Kafka's yet.
+	emptyDirs []string
 }
 
 // addFlags adds the flags of every command that takes PATH...
 func (s *source) addFlags(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&s.config, "config", "", "the broker's server.properties `FILE`, for its index interval and, unless a PATH is given, its directories")
+	cmd.Flags().StringVar(&s.config, "config", "", "the broker's server.properties `FILE`, for its settings and, unless a PATH is given, its directories")
 	s.addReadFlags(cmd)
 }
 
@@ -48,8 +51,12 @@ func (s *source) addReadFlags(cmd *cobra.Command) {
 
 // fill adds what the flags and the broker's file say. It comes after resolve.
 func (s *source) fill(options verify.Options) verify.Options {
-	if options.OneBroker, options.Jobs = s.oneBroker, flags.Workers(s.jobs); s.properties != nil {
+	options.OneBroker, options.Config, options.EmptyDirs, options.Jobs = s.oneBroker, s.properties, s.emptyDirs, flags.Workers(s.jobs)
+	if s.properties != nil {
 		options.BrokerIndexInterval = s.properties.IndexInterval
+	}
+	if info, err := os.Stat(s.config); err == nil && info.Mode().IsRegular() { // a pipe cannot be read again
+		options.ConfigPath = s.config
 	}
 	return options
 }
@@ -84,6 +91,9 @@ func (s *source) resolve(a *app, cmd *cobra.Command, paths []string) ([]*logdir.
 	if len(paths) == 0 {
 		return nil, fmt.Errorf("no PATH given (see '%s --help')", cmd.CommandPath())
 	}
+	if s.allowEmpty || s.oneBroker {
+		s.emptyDirs = slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !isEmpty(a.files, path) })
+	}
 	if s.allowEmpty {
 		paths = slices.DeleteFunc(slices.Clone(paths), awaitsFirstBoot)
 	}
@@ -106,10 +116,38 @@ func (s *source) resolve(a *app, cmd *cobra.Command, paths []string) ([]*logdir.
 	return dirs, nil
 }
 
-// readConfig also takes a pipe, such as a shell's <(...) gives.
+func isEmpty(fsys logdir.FS, path string) bool {
+	if _, err := fsys.Stat(filepath.Join(path, logdir.MetaFile)); err == nil {
+		return false
+	}
+	_, errs := logdir.Resolve(fsys, path)
+	return errors.Is(errors.Join(errs...), logdir.ErrEmpty) || awaitsFirstBoot(path)
+}
+
+// openConfig also takes a pipe, such as a shell's <(...) gives. Opening a FIFO
+// waits for a writer, which may never come.
+func openConfig(path string) (*os.File, error) {
+	if info, err := os.Stat(path); err != nil || info.Mode()&fs.ModeNamedPipe == 0 {
+		return os.Open(path)
+	}
+	var file *os.File
+	opened := make(chan error, 1)
+	go func() {
+		var err error
+		file, err = os.Open(path)
+		opened <- err
+	}()
+	select {
+	case err := <-opened:
+		return file, err
+	case <-time.After(2 * time.Second):
+		return nil, fmt.Errorf("%s: is a FIFO that nothing writes to; give the server.properties itself", path)
+	}
+}
+
 func readConfig(path string) (config state.ServerProperties, err error) {
 	const limit = 4 << 20
-	file, err := os.Open(path)
+	file, err := openConfig(path)
 	if err != nil {
 		return config, err
 	}

@@ -131,6 +131,9 @@ func TestRebuildIndexesBothSidesOfDamageAndLeavesTheLog(t *testing.T) {
 		}
 	}
 	for _, f := range objects[findingJSON](t, kafsck(t, "verify", "--format", "json", data), "finding") {
+		if f.Severity == "note" {
+			continue
+		}
 		if f.BadBytes == nil {
 			t.Errorf("left: %+v", f)
 			continue

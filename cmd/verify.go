@@ -42,7 +42,7 @@ next start will bring. It changes and locks nothing, so it can run beside a brok
 	cmd.Flags().BoolVar(&o.deep, "deep", false, "also decode every record")
 	cmd.Flags().BoolVar(&o.quick, "quick", false, "read only what the next start will read, and the ends of the other segments")
 	cmd.Flags().Var(flags.Since(&o.modifiedSince), "modified-since", "skip the segments last written before this: an age such as 24h or 7d, or a time")
-	cmd.Flags().Var(&o.failOn, "fail-on", "exit 1 only for these: error, warning, or outcomes of the next start ("+strings.Join(outcomeWords(), ", ")+")")
+	cmd.Flags().Var(&o.failOn, "fail-on", "exit 1 only for these: error, warning, gone, gone-unreplicated, or outcomes of the next start ("+strings.Join(outcomeWords(), ", ")+")")
 	return cmd
 }
 
@@ -84,6 +84,9 @@ func runVerify(a *app, cmd *cobra.Command, o *verifyOptions, paths []string) err
 // failOn is the words of --fail-on. Without any, every error and warning counts.
 type failOn []string
 
+// The words for offsets that are already lost: any, and those for which the metadata shows no other replica.
+const gone, goneUnreplicated = "gone", "gone-unreplicated"
+
 func outcomeWords() (words []string) {
 	for outcome := verify.RefusesStart; outcome >= verify.Ignores; outcome-- {
 		words = append(words, outcome.String())
@@ -95,7 +98,7 @@ func (f *failOn) String() string { return strings.Join(*f, ",") }
 func (f *failOn) Type() string   { return "LIST" }
 
 func (f *failOn) Set(list string) error {
-	words, err := flags.Words(list, append([]string{string(verify.Error), string(verify.Warning)}, outcomeWords()...))
+	words, err := flags.Words(list, append([]string{string(verify.Error), string(verify.Warning), gone, goneUnreplicated}, outcomeWords()...))
 	*f = append(*f, words...)
 	return err
 }
@@ -105,6 +108,9 @@ func (f *failOn) matches(found *verify.Finding) bool {
 		return false
 	}
 	return len(*f) == 0 || slices.ContainsFunc(*f, func(word string) bool {
+		if word == gone || word == goneUnreplicated {
+			return found.Gone != nil && (word == gone || len(found.Gone.OtherReplicas) == 0)
+		}
 		return word == string(verify.Warning) || word == string(found.Severity) || word == found.Broker.Outcome.String()
 	})
 }

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
+	"kafsck/testdata/clusters"
 	"kafsck/testdata/damage"
 )
 
@@ -29,14 +31,16 @@ func TestVerifyVerdicts(t *testing.T) {
 		{".index empty", damage.Clean, 0, "No damage found. It is safe to start this broker.", ""},
 		{".deleted", damage.Crashed, 0, "No damage found. It is safe to start this broker.", ""},
 		{".index missing", damage.Clean, 1, "Only damage that the broker heals or tolerates was found. It is safe to start this broker.", "rebuild"},
-		{".index points too far", damage.Clean, 1, "Do not start this broker: it would silently give readers wrong results.", "rebuild"},
-		{"hole, closed", damage.Clean, 1, "Do not start this broker: it would leave readers stuck.", "repair"},
-		{"hole, active", damage.Clean, 1, "Do not start this broker: it would leave readers stuck. After a crash or a failed start it would delete 170 good records.", "repair"},
-		{"payload bit, first batch", damage.Unflushed, 1, "Do not start this broker: it would delete 1,490 good records.", "repair"},
-		{"payload bit, last batch", damage.Crashed, 1, "Do not start this broker: it would delete damaged records that may yet be saved.", "repair"},
-		{"recovery points zeroed, one bad batch", damage.Crashed, 1, "Do not start this broker: it would fail to come up, and would delete 890 good records.", "repair"},
-		{".timeindex ends past the log, active", damage.Clean, 1, "Do not start this broker: it would go on to lose data.", "rebuild"},
-		{"lost+found", damage.Clean, 1, "Do not start this broker: it would fail to come up.", ""},
+		{".index points too far", damage.Clean, 1, "Do not start this broker: it would silently give readers wrong results. Worst: orders-0.", "rebuild"},
+		{"hole, closed", damage.Clean, 1, "Do not start this broker: it would leave readers stuck. Worst: orders-0.", "repair"},
+		{"hole, active", damage.Clean, 1, "Do not start this broker: it would leave readers stuck. After a crash or a failed start it would delete 170 good records. Worst: orders-0.", "repair"},
+		{"payload bit, first batch", damage.Unflushed, 1, "Do not start this broker: it would delete 1,490 good records. Worst: orders-0.", "repair"},
+		{"payload bit, last batch", damage.Crashed, 1, "Do not start this broker: it would delete damaged records that may yet be saved. Worst: orders-0.", "repair"},
+		{"recovery points zeroed, one bad batch", damage.Crashed, 1, "Do not start this broker: it would fail to come up, and would delete 890 good records. Worst: orders-0.", "repair"},
+		{".timeindex ends past the log, active", damage.Clean, 1, "Do not start this broker: it would go on to lose data. Worst: orders-0.", "rebuild"},
+		{"lost+found", damage.Clean, 1, "Do not start this broker: it would fail to come up.\nNext: no kafsck command mends this; each finding says what to do.", ""},
+		{"middle .log missing", damage.Clean, 1, "A start would do no further harm here. It has already lost 400 offsets, and no other replica is known to hold them. Worst: orders-0.", "repair"},
+		{"metadata: one bit, no snapshot", damage.Clean, 1, "Do not start this broker: it would forget topics, ACLs and settings. Worst: __cluster_metadata-0.", "repair"},
 	} {
 		dir := dirWith(t, c.kind, c.stop)
 		ending := "\n" + c.verdict + "\n"
@@ -68,7 +72,7 @@ func TestVerifyJSON(t *testing.T) {
 	delete(got[0], "message")
 	want := []map[string]any{{
 		"type": "finding", "code": "bad-crc", "severity": "error", "path": filepath.Join(p.Path, p.Bad.File), "topic": "orders", "partition": 0.0,
-		"fix": "kafsck repair " + p.Path, "broker": "serves-wrong", "brokerAfterCrash": "loses-data",
+		"fix": "kafsck repair " + p.Path, "remedy": "mend-log", "broker": "serves-wrong", "brokerAfterCrash": "loses-data",
 		"lossAfterCrash": map[string]any{"fromOffset": 1300.0, "records": 190.0, "bytes": 19 * 1561.0},
 		"position":       15610.0, "length": 1561.0, "fileSize": 46830.0, "lastGoodOffset": 1299.0, "nextGoodOffset": 1310.0,
 		"lastGoodTimestamp": float64(damage.TimeOf(1299)), "nextGoodTimestamp": float64(damage.TimeOf(1319)),
@@ -102,7 +106,53 @@ func TestVerifyFoldsTheTornTailsOfAPowerLoss(t *testing.T) {
 	for range 5 {
 		damage.Named(t, "torn last batch").Apply(damage.Add(t, dir, damage.Orders, damage.Crashed))
 	}
-	kafsck(t, "verify", dir).want(t, 1, "torn-batch, 5 times in 5 partitions", "It is safe to start")
+	kafsck(t, "verify", dir).want(t, 1, "torn-batch, 5 times in 5 partitions", "already lost 50 offsets", "Worst: orders-0, orders-1, orders-2, and 2 more partitions.")
+}
+
+func TestVerifyPrintsErrorsBeforeNotes(t *testing.T) {
+	out := kafsck(t, "verify", dirWith(t, "hole, closed", damage.Crashed)).want(t, 1, "  error ", "  note ").stdout
+	if strings.Index(out, "  note ") < strings.LastIndex(out, "  error ") {
+		t.Error(out)
+	}
+}
+
+func TestVerifyOfACrashedNodeWithReplicasPointsToTheCluster(t *testing.T) {
+	dirs := clusters.Unpack(t, "4.4-static-killed").Dirs(1)
+	verify := func(flags ...string) result { return kafsck(t, slices.Concat([]string{"verify"}, flags, dirs)...) }
+	if r := verify().want(t, 0, "kafsck cluster verify", "cannot be known from here"); strings.Contains(r.stdout, "safe") {
+		t.Error(r.stdout)
+	}
+	clusters.LoseTail(t, clusters.Folder(t, dirs, "orders-0"), 1000)
+	verify().want(t, 1, "which other replicas may hold")
+	verify("--format", "json").want(t, 1, `"acknowledged":true,"otherReplicas":[`, `"goneUnreplicatedOffsets":0`)
+	verify("--fail-on", "gone").want(t, 1)
+	verify("--fail-on", "gone-unreplicated,loses-data").want(t, 0)
+	kafsck(t, "verify", "--fail-on", "gone-unreplicated", dirWith(t, "torn last batch", damage.Crashed)).want(t, 1)
+}
+
+func TestVerifyFindsAnEmptyDiskBesideFormattedOnes(t *testing.T) {
+	dir, config := damage.Healthy(t, damage.Clean), filepath.Join(t.TempDir(), "server.properties")
+	for _, empty := range []string{t.TempDir(), filepath.Join(t.TempDir(), "kafka")} {
+		if err := os.WriteFile(config, []byte("process.roles=broker,controller\nlog.dirs="+dir+","+empty), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		kafsck(t, "verify", "--allow-empty", "--config", config).want(t, 1, "not formatted", "fail to come up")
+		kafsck(t, "verify", "--allow-empty", "--format", "prometheus", "--config", config).want(t, 1, `log_dir="`+empty+`",severity="error"} 1`)
+		kafsck(t, "verify", "--allow-empty", dir, empty).want(t, 0, "cannot be known")
+	}
+}
+
+func TestAConfigInAFIFO(t *testing.T) {
+	t.Parallel()
+	dir, fifo := damage.Healthy(t, damage.Clean), filepath.Join(t.TempDir(), "fifo")
+	if err := syscall.Mkfifo(fifo, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	go func() { _ = os.WriteFile(fifo, []byte("log.dirs="+dir), 0o600) }() // the run below fails if this does
+	kafsck(t, "verify", "--config", fifo).want(t, 0, "safe to start")
+	if !testing.Short() {
+		kafsck(t, "verify", "--config", fifo).want(t, 2, "a FIFO that nothing writes to")
+	}
 }
 
 func TestVerifyFailOn(t *testing.T) {

@@ -109,7 +109,7 @@ func assertFiles(t testing.TB, what string, want corpus.Tree, dir string, times 
 func errorCodes(t testing.TB, dir string) map[verify.Code]bool {
 	codes := map[verify.Code]bool{}
 	for _, f := range verify.Run(resolve(t, dir), verify.Options{}).Findings {
-		if f.Severity == verify.Error {
+		if max(f.Broker.Outcome, f.BrokerAfterCrash.Outcome) > verify.Heals && f.Severity != verify.Note {
 			codes[f.Code] = true
 		}
 	}

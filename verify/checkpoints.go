@@ -1,126 +1,129 @@
 package verify
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"slices"
 
+	"kafsck/format/broker"
 	"kafsck/format/logdir"
+	"kafsck/format/segment"
 	"kafsck/format/text"
+	"kafsck/verify/internal/forecast"
+	"kafsck/verify/internal/startup"
 )
 
-var checkpointNames = []string{logdir.RecoveryPointFile, logdir.LogStartFile, logdir.HighWatermarkFile, logdir.CleanerFile}
-
-type topicPartition struct {
-	topic  string
-	number int32
-}
-
-// checkpoint is one of the four offset checkpoints. Of a rejected one, offsets
-// holds the lines that still read.
-type checkpoint struct {
-	offsets          map[topicPartition]int64
-	exists, rejected bool
-}
-
-func (d *directory) readCheckpoints() {
-	d.checkpoints = map[string]*checkpoint{}
-	for _, name := range checkpointNames {
-		read, err := d.dir.Checkpoint(name)
-		c := &checkpoint{offsets: map[topicPartition]int64{}, exists: !d.dir.Bare && !errors.Is(err, fs.ErrNotExist)}
-		c.rejected = c.exists && err != nil
-		for _, entry := range read.Entries {
-			c.offsets[topicPartition{entry.Topic, entry.Partition}] = entry.Offset
-		}
-		if c.rejected && d.dir.Whole {
-			d.rejected(&d.findings, BadCheckpoint, d.dir.File(name), err)
-		}
-		d.checkpoints[name] = c
+// checkCheckpointFiles checks a directory's four offset checkpoints, once its logs are known.
+func checkCheckpointFiles(d *directory) {
+	for _, name := range []string{logdir.RecoveryPointFile, logdir.LogStartFile, logdir.HighWatermarkFile, logdir.CleanerFile} {
+		d.rejected(BadCheckpoint, d.File(name), d.Offsets(name).Err)
+	}
+	// A young broker that was killed has written none yet, and an old one's lag behind a deletion.
+	if d.CleanShutdown() {
+		checkCheckpointsExist(d)
+		checkListedPartitionsExist(&d.findings, d.Dir)
 	}
 }
 
-// checkCheckpointsExist goes by a clean stop, which writes them all. A young
-// broker that was killed has not written any yet.
-func (d *directory) checkCheckpointsExist() {
-	served := func(p *partition) bool { return p.usesCheckpoints() && p.log.EndOffset > 0 }
-	if !d.clean || d.identity == nil || !slices.ContainsFunc(d.partitions, served) {
+func checkCheckpointsExist(d *directory) {
+	served := func(p *partition) bool {
+		view := d.Partition(p.partition)
+		return !view.Retired() && !view.IsMetadata() && p.log.EndOffset > 0
+	}
+	if d.Identity == nil || !slices.ContainsFunc(d.partitions, served) {
 		return
 	}
 	for _, name := range []string{logdir.RecoveryPointFile, logdir.HighWatermarkFile} {
-		if c := d.checkpoints[name]; len(c.offsets) == 0 && !c.rejected {
-			d.add(CheckpointMissing, d.dir.File(name), "the file is missing or lists no partition, though a clean stop lists them all")
+		if c := d.Offsets(name); len(c.Entries) == 0 && c.Err == nil {
+			d.add(CheckpointMissing, d.File(name), "the file is missing or lists no partition, though a clean stop lists them all")
 		}
 	}
 	// The log start file came with leader epochs, in 0.11.
-	hasEpochs := func(p *partition) bool { return len(p.epochs.stored) > 0 }
-	info, err := d.dir.FS.Stat(d.dir.File(logdir.LogStartFile))
-	if (err != nil || info.Size() == 0) && !d.checkpoints[logdir.LogStartFile].rejected && slices.ContainsFunc(d.partitions, hasEpochs) {
-		d.add(CheckpointMissing, d.dir.File(logdir.LogStartFile), "the file is missing or empty, though a clean stop writes it; deleted records may come back")
+	hasEpochs := slices.ContainsFunc(d.partitions, func(p *partition) bool { return p.hasEpochs })
+	info, err := d.FS.Stat(d.File(logdir.LogStartFile))
+	if (err != nil || info.Size() == 0) && d.Offsets(logdir.LogStartFile).Err == nil && hasEpochs {
+		d.add(CheckpointMissing, d.File(logdir.LogStartFile), "the file is missing or empty, though a clean stop writes it; deleted records may come back")
 	}
 }
 
-// checkListedPartitionsExist makes only notes: to have a replica copied afresh,
-// operators remove its folder.
-func (d *directory) checkListedPartitionsExist() {
-	if !d.clean {
-		return // the checkpoint lags behind a deletion
+// checkListedPartitionsExist makes only notes: to have a replica copied afresh, operators remove its folder.
+func checkListedPartitionsExist(out *findings, d *broker.Dir) {
+	present := make(map[string]bool, len(d.Partitions))
+	for _, p := range d.Partitions {
+		present[fmt.Sprint(p.Topic, "-", p.Number)] = true
 	}
-	listed := maps.Clone(d.checkpoints[logdir.HighWatermarkFile].offsets)
-	for _, p := range d.dir.Partitions {
-		delete(listed, topicPartition{p.Topic, p.Number})
-	}
-	for _, gone := range slices.SortedFunc(maps.Keys(listed), func(a, b topicPartition) int {
-		return cmp.Or(cmp.Compare(a.topic, b.topic), cmp.Compare(a.number, b.number))
-	}) {
-		path := d.dir.File(fmt.Sprintf("%s-%d", gone.topic, gone.number))
-		if _, err := d.dir.FS.Stat(path); listed[gone] > 0 && errors.Is(err, fs.ErrNotExist) {
-			d.note(PartitionMissing, path, "the folder is gone, though its log had reached offset %d at the last stop", listed[gone]).
-				advise("Unless it was moved to another log directory, or another replica is in sync, put it back: the broker starts it empty.")
+	for _, listed := range d.Offsets(logdir.HighWatermarkFile).Entries {
+		name := fmt.Sprint(listed.Topic, "-", listed.Partition)
+		if present[name] || listed.Offset == 0 {
+			continue
+		}
+		if _, err := d.FS.Stat(d.File(name)); errors.Is(err, fs.ErrNotExist) {
+			out.add(PartitionMissing, d.File(name), "the folder is gone, though its log had reached offset %d at the last stop", listed.Offset)
 		}
 	}
 }
 
-// usesCheckpoints is false for the folders that the checkpoints' lines are not about.
-func (p *partition) usesCheckpoints() bool { return !p.retired() && !p.isMetadata() }
-
-func (p *partition) checkpointed(name string) int64 {
-	if !p.usesCheckpoints() {
-		return 0
-	}
-	return p.checkpoints[name].offsets[topicPartition{p.partition.Topic, p.partition.Number}]
-}
-
-func (p *partition) checkCheckpoints() {
-	end := p.log.EndOffset
-	if end < 0 || p.running { // a running broker's checkpoints lag behind a truncation
+// checkAgainstCheckpoints holds a partition's lines against its log. startInEpochs is Log.StartOffset.
+func checkAgainstCheckpoints(out *findings, log *forecast.Log, startInEpochs int64) {
+	if log.Dir.Running() || log.Retired() || log.IsMetadata() { // a running broker's checkpoints lag behind a truncation
 		return
 	}
-	if start := p.checkpointed(logdir.LogStartFile); start > end {
-		p.add(LogStartPastEnd, p.dir.File(logdir.LogStartFile), "%s starts at offset %d, past the end of its log at %d", p.partition.Name, start, end)
+	checkLogStart(out, log, startInEpochs)
+	if log.End < 0 {
+		return
 	}
-	if len(p.segments) > 0 && p.active().endsDamaged {
-		return // that explains it
+	if start := log.Checkpointed(logdir.LogStartFile); start > log.End {
+		out.add(LogStartPastEnd, log.Dir.File(logdir.LogStartFile), "%s starts at offset %d, past the end of its log at %d", log.Name, start, log.End)
 	}
-	for _, name := range []string{logdir.RecoveryPointFile, logdir.HighWatermarkFile, logdir.CleanerFile} {
-		if offset := p.checkpointed(name); offset > end {
-			p.add(CheckpointPastEnd, p.dir.File(name), "it has %s at offset %d, but the log ends at %d; unless the checkpoint is wrong, the log has lost %s",
-				p.partition.Name, offset, end, text.Offsets(end, offset-1))
+	checkHighWatermark(out, log)
+	for _, name := range []string{logdir.RecoveryPointFile, logdir.CleanerFile} {
+		if offset := log.Checkpointed(name); offset > log.End && !log.EndsDamaged() {
+			out.add(CheckpointPastEnd, log.Dir.File(name), "it has %s at offset %d, but the log ends at %d; unless the checkpoint is wrong, the log has lost %s",
+				log.Name, offset, log.End, text.Offsets(log.End, offset-1))
 		}
+	}
+}
+
+// checkHighWatermark names the acknowledged offsets that the log's end has lost.
+// Other damage at the end than a torn or zeroed tail may still hold them.
+func checkHighWatermark(out *findings, log *forecast.Log) {
+	watermark := log.Checkpointed(logdir.HighWatermarkFile)
+	if watermark <= log.End {
+		return
+	}
+	if log.EndsDamaged() {
+		damage := log.Active().Damage
+		if cause := damage[len(damage)-1].Cause; cause != segment.Torn && cause != segment.Zeros {
+			return
+		}
+	}
+	out.add(CheckpointPastEnd, log.Dir.File(logdir.HighWatermarkFile), "%s has lost %s, which had been acknowledged: its high watermark is %d, but the log ends at %d",
+		log.Name, text.Offsets(log.End, watermark-1), watermark, log.End).showsGone(log, log.End, watermark-1)
+}
+
+// showsGone makes the finding the evidence of a loss. That is an error unless another replica may hold the offsets.
+func (f *Finding) showsGone(log *forecast.Log, from, to int64) {
+	metadata, _ := log.Dir.Node.Metadata() // without it no other replica is known
+	others := []int32{}
+	if self := startup.NodeID(log.Dir.Node); self >= 0 {
+		others = slices.DeleteFunc(append(others, metadata.Replicas(log.Topic, log.Number)...), func(id int32) bool { return id == self })
+	}
+	f.with(forecast.RecordsGone).Gone = &Gone{from, to, from < log.Checkpointed(logdir.HighWatermarkFile), others}
+	if len(others) == 0 {
+		f.Severity = Error
 	}
 }
 
 // checkLogStart finds deleted records that will come back. The broker cuts
 // leader-epoch-checkpoint at the log start, so that file remembers it.
-func (p *partition) checkLogStart() {
-	start := p.log.StartOffset
-	if !p.usesCheckpoints() || p.dir.Bare || p.running || p.checkpoints[logdir.LogStartFile].rejected || start <= p.checkpointed(logdir.LogStartFile) {
+func checkLogStart(out *findings, log *forecast.Log, startInEpochs int64) {
+	file := log.Dir.Offsets(logdir.LogStartFile)
+	if log.Dir.Bare || file.Err != nil || startInEpochs <= max(log.Checkpointed(logdir.LogStartFile), 0) {
 		return
 	}
 	// The checkpoint lags by up to a minute, so a killed broker may leave this.
-	lagging := !p.clean && p.checkpoints[logdir.LogStartFile].exists
-	p.add(LogStartLost, p.dir.File(logdir.LogStartFile), "it lacks the start of %s, which %s puts at offset %d; the deleted records below that will come back",
-		p.partition.Name, logdir.EpochsFile, start).noteIf(lagging)
+	lagging := !log.Dir.CleanShutdown() && file.Exists
+	out.add(LogStartLost, log.Dir.File(logdir.LogStartFile), "it lacks the start of %s, which %s puts at offset %d; the deleted records below that will come back",
+		log.Name, logdir.EpochsFile, startInEpochs).noteIf(lagging)
 }

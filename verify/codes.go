@@ -15,7 +15,10 @@ type row struct {
 	severity Severity
 	// outcomes are tried in order. The last one has no traits, so one always applies.
 	outcomes []rule
-	remedy   Remedy
+	// failsDisk is set where the broker refuses to start only because a log directory fails.
+	// It goes on without that one if it has others.
+	failsDisk bool
+	remedy    Remedy
 	// advice is the Fix where the remedy is no command of ours.
 	advice string
 	// meaning and kafkaSays are Markdown. kafkaSays is empty where Kafka is silent.
@@ -65,11 +68,14 @@ var overriding = []rule{
 	{forecast.ResetsLog, LosesData, LosesData},
 }
 
-func (c Code) outcome(traits forecast.Trait, recovered bool) Outcome {
-	rules := slices.Concat(overriding, c.row().outcomes)
-	r := rules[slices.IndexFunc(rules, func(r rule) bool { return traits.Has(r.when) })]
-	if recovered {
-		return r.recovered
+func (r row) outcome(traits forecast.Trait, recovered bool) Outcome {
+	rules, applies := overriding, func(each rule) bool { return traits.Has(each.when) }
+	if !slices.ContainsFunc(rules, applies) {
+		rules = r.outcomes
 	}
-	return r.left
+	first := rules[slices.IndexFunc(rules, applies)]
+	if recovered {
+		return first.recovered
+	}
+	return first.left
 }

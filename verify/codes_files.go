@@ -11,13 +11,18 @@ const (
 	LogStartLost        Code = "log-start-lost"
 	BadEpochCheckpoint  Code = "bad-epoch-checkpoint"
 	EpochMismatch       Code = "epoch-mismatch"
+	RemoteEpochsLost    Code = "remote-epochs-lost"
 	BadProducerSnapshot Code = "bad-producer-snapshot"
 	BadTopicID          Code = "bad-topic-id"
 	WrongTopicID        Code = "wrong-topic-id"
 )
 
+// healsUnlessGone is for a file that the broker puts right in silence. That brings no record back.
+var healsUnlessGone = []rule{{forecast.RecordsGone, Ignores, Ignores}, {0, Heals, Heals}}
+
 var stateCodes = map[Code]row{
 	BadCheckpoint: {
+		failsDisk: true,
 		outcomes:  always(RefusesStart),
 		remedy:    RemedyRewriteCheckpoint,
 		meaning:   "An offset checkpoint is malformed. Deleting it can cut logs, or bring deleted records back",
@@ -29,9 +34,9 @@ var stateCodes = map[Code]row{
 		meaning:  "A checkpoint is missing or empty after a clean stop",
 	},
 	CheckpointPastEnd: {
-		outcomes:  always(Heals),
+		outcomes:  healsUnlessGone,
 		remedy:    RemedyLowerCheckpoint,
-		meaning:   "A checkpoint lies past the log's end, which may have lost its tail",
+		meaning:   "A checkpoint lies past the log's end, and names the offsets that are gone",
 		kafkaSays: "`Resetting first dirty offset`",
 	},
 	LogStartPastEnd: {
@@ -46,6 +51,7 @@ var stateCodes = map[Code]row{
 		meaning:  "The log start is forgotten, so deleted records come back",
 	},
 	BadEpochCheckpoint: {
+		failsDisk: true,
 		outcomes:  always(RefusesStart),
 		remedy:    RemedyRewriteEpochs,
 		meaning:   "`leader-epoch-checkpoint` is malformed",
@@ -56,6 +62,13 @@ var stateCodes = map[Code]row{
 		remedy:   RemedyRewriteEpochs,
 		meaning:  "`leader-epoch-checkpoint` is missing, or contradicts the batches",
 	},
+	RemoteEpochsLost: {
+		outcomes:  always(LosesData),
+		remedy:    RemedyRefill,
+		advice:    "Do not delete the file. 'kafsck repair' restores it from __remote_log_metadata, or with --from from another replica.",
+		meaning:   "`leader-epoch-checkpoint` lacks the epochs of tiered segments, which the broker then deletes",
+		kafkaSays: "`due to leader-epoch-cache truncation`",
+	},
 	BadProducerSnapshot: {
 		outcomes:  always(Heals),
 		remedy:    RemedyRemoveProducerSnapshot,
@@ -63,13 +76,14 @@ var stateCodes = map[Code]row{
 		kafkaSays: "`Failed to load producer snapshot`",
 	},
 	BadTopicID: {
+		failsDisk: true,
 		outcomes:  always(RefusesStart),
 		remedy:    RemedyRewriteTopicID,
 		meaning:   "`partition.metadata` is malformed",
 		kafkaSays: "`Malformed line in partition metadata file`, `NullPointerException`",
 	},
 	WrongTopicID: {
-		outcomes: always(LosesData),
+		outcomes: []rule{{forecast.UnderZooKeeper, BlocksReaders, BlocksReaders}, {0, LosesData, LosesData}},
 		remedy:   RemedyRewriteTopicID,
 		meaning:  "`partition.metadata` is missing or another topic's, so the folder becomes `-stray`",
 	},
@@ -135,7 +149,7 @@ var nameCodes = map[Code]row{
 		meaning:  "A partition that had records has no folder",
 	},
 	StrayPartition: {
-		outcomes: always(Heals),
+		outcomes: []rule{{forecast.NewCluster, LosesData, LosesData}, {0, Heals, Heals}},
 		remedy:   RemedyByHand,
 		advice:   "If the data is still wanted, move the folder out of the log directory. Otherwise nothing is needed.",
 		meaning:  "The metadata does not give the partition to this broker",

@@ -90,9 +90,10 @@ var logCodes = map[Code]row{
 		kafkaSays: "`CorruptRecordException`",
 	},
 	Unreadable: {
-		outcomes:  []rule{{0, BlocksReaders, RefusesStart}},
+		failsDisk: true,
+		outcomes:  []rule{{forecast.ReadAtStart, RefusesStart, RefusesStart}, {0, BlocksReaders, BlocksReaders}},
 		remedy:    RemedyMendLog,
-		meaning:   "The disk cannot read these bytes",
+		meaning:   "The disk cannot read these bytes, which can take the log directory offline",
 		kafkaSays: "`Input/output error`",
 	},
 	BadRecords: {
@@ -199,7 +200,7 @@ var indexCodes = map[Code]row{
 		kafkaSays: "`Unexpected aborted transaction version`",
 	},
 	OrphanIndex: {
-		outcomes:  always(Heals),
+		outcomes:  healsUnlessGone,
 		remedy:    RemedyRemoveOrphan,
 		meaning:   "An index has lost its `.log`",
 		kafkaSays: "`Found an orphaned index file`",

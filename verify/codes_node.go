@@ -7,6 +7,14 @@ const (
 	BadMetaProperties  Code = "bad-meta-properties"
 	BadKRaftSnapshot   Code = "bad-kraft-snapshot"
 	BadQuorumState     Code = "bad-quorum-state"
+	WrongMode          Code = "wrong-mode"
+	NotAVoter          Code = "not-a-voter"
+	MetadataLost       Code = "metadata-lost"
+	MetadataGap        Code = "metadata-gap"
+	MetadataMisplaced  Code = "metadata-misplaced"
+	BadMetadataRecord  Code = "bad-metadata-record"
+	ConfigUnseen       Code = "config-unseen"
+	ReplicasUnseen     Code = "replicas-unseen"
 	DuplicatePartition Code = "duplicate-partition"
 	NotWritable        Code = "not-writable"
 	DiskFull           Code = "disk-full"
@@ -23,7 +31,7 @@ var nodeCodes = map[Code]row{
 	BadKRaftSnapshot: {
 		outcomes:  []rule{{forecast.Superseded, Ignores, Ignores}, {forecast.FooterTorn, Ignores, Ignores}, {0, RefusesStart, RefusesStart}},
 		remedy:    RemedyRemoveKRaftSnapshot,
-		advice:    "Copy the snapshot from another node. If the metadata log is whole from offset 0, removing the bad snapshot is enough.",
+		advice:    "Copy the snapshot from another node.",
 		meaning:   "A metadata snapshot is damaged or missing",
 		kafkaSays: "`Error loading metadata log record`, `Inconsistent snapshot state`",
 	},
@@ -34,6 +42,61 @@ var nodeCodes = map[Code]row{
 		meaning:   "`quorum-state` is malformed",
 		kafkaSays: "`Error while reading the Quorum status`",
 	},
+	WrongMode: {
+		outcomes:  []rule{{forecast.NewCluster, LosesData, LosesData}, {0, RefusesStart, RefusesStart}},
+		remedy:    RemedyByHand,
+		advice:    "Start the broker with its own server.properties. Only Kafka's migration takes it from ZooKeeper to KRaft.",
+		meaning:   "A ZooKeeper directory has a KRaft configuration, or the reverse",
+		kafkaSays: "`Found unexpected version`",
+	},
+	NotAVoter: {
+		outcomes: []rule{{forecast.NoQuorum, RefusesStart, RefusesStart}, {0, Ignores, Ignores}},
+		remedy:   RemedyByHand,
+		advice:   "Write the voter's directory.id into meta.properties.",
+		meaning:  "A dynamic quorum knows this voter by another `directory.id`",
+	},
+	MetadataLost: {
+		outcomes:  []rule{{forecast.NewCluster, LosesData, LosesData}, {forecast.NoQuorum, RefusesStart, RefusesStart}, {0, Heals, Heals}},
+		remedy:    RemedyRecoverCluster,
+		advice:    "Restore the folder from a backup, or rebuild the metadata from the cluster's disks with 'kafsck cluster plan'.",
+		meaning:   "The metadata log, or its end, is gone",
+		kafkaSays: "`marked stray`",
+	},
+	MetadataGap: {
+		outcomes:  always(RefusesStart),
+		remedy:    RemedyRefill,
+		advice:    "Restore the offsets from another node with 'kafsck repair --from NODE'.",
+		meaning:   "The metadata log lacks offsets that no snapshot covers",
+		kafkaSays: "`Encountered fatal fault`",
+	},
+	MetadataMisplaced: {
+		outcomes:  always(RefusesStart),
+		remedy:    RemedyByHand,
+		advice:    "Set metadata.log.dir to the directory that holds it.",
+		meaning:   "The metadata log is not where the configuration says",
+		kafkaSays: "`Found unexpected metadata location`",
+	},
+	BadMetadataRecord: {
+		outcomes:  always(RefusesStart),
+		remedy:    RemedyRecoverCluster,
+		advice:    "If another voter's copy is sound, replace the folder with it. If none is, 'kafsck cluster plan' writes new metadata.",
+		meaning:   "A metadata record contradicts earlier ones",
+		kafkaSays: "`did not match the current broker epoch`, `Unable to replay`",
+	},
+	ConfigUnseen: {
+		severity: Note,
+		outcomes: always(Ignores),
+		remedy:   RemedyVerifyNode,
+		advice:   "Run 'kafsck verify --config server.properties', which reads all of the node's directories.",
+		meaning:  "The verdict depends on `server.properties`",
+	},
+	ReplicasUnseen: {
+		severity: Note,
+		outcomes: always(Ignores),
+		remedy:   RemedyVerifyCluster,
+		advice:   "If the other nodes kept running, start this one. If they stopped too, run 'kafsck cluster verify' on all of them first.",
+		meaning:  "Other replicas may hold more than this crashed node",
+	},
 	DuplicatePartition: {
 		outcomes:  always(RefusesStart),
 		remedy:    RemedyByHand,
@@ -42,6 +105,7 @@ var nodeCodes = map[Code]row{
 		kafkaSays: "`Duplicate log directories`",
 	},
 	NotWritable: {
+		failsDisk: true,
 		outcomes:  always(RefusesStart),
 		remedy:    RemedyByHand,
 		advice:    "Give the file to the broker's user with chown -R.",
@@ -50,8 +114,8 @@ var nodeCodes = map[Code]row{
 	},
 	DiskFull: {
 		outcomes:  always(RefusesStart),
-		remedy:    RemedyByHand,
-		advice:    "Free some space, or grow the disk. Folders that end in -delete can go first.",
+		failsDisk: true,
+		remedy:    RemedyTrim,
 		meaning:   "Less than 1 MiB is free",
 		kafkaSays: "`No space left on device`",
 	},

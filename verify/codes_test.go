@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"kafsck/format/segment"
 )
 
 var update = flag.Bool("update", false, "write the tables of "+findingsPage)
@@ -19,8 +21,8 @@ var update = flag.Bool("update", false, "write the tables of "+findingsPage)
 const findingsPage = "../docs/findings.md"
 
 // declaredCodes reads the constants from the source, since Go cannot list them.
-func declaredCodes(t *testing.T) (codes []Code) {
-	files, _ := filepath.Glob("*.go")
+func declaredCodes(t *testing.T, folder string) (codes []Code) {
+	files, _ := filepath.Glob(filepath.Join(folder, "*.go"))
 	for _, file := range files {
 		source, err := os.ReadFile(file)
 		if err != nil {
@@ -40,9 +42,24 @@ func TestEveryCodeHasOneRow(t *testing.T) {
 	for _, s := range table {
 		rows = slices.AppendSeq(rows, maps.Keys(s.rows))
 	}
-	if diff := cmp.Diff(slices.Sorted(slices.Values(declaredCodes(t))), slices.Sorted(slices.Values(rows))); diff != "" {
+	if diff := cmp.Diff(slices.Sorted(slices.Values(declaredCodes(t, "."))), slices.Sorted(slices.Values(rows))); diff != "" {
 		t.Errorf("-a code without a row, +a row without a constant:\n%s", diff)
 	}
+	fromBelow := declaredCodes(t, "internal/startup")
+	for cause := segment.BadEpoch; causeCode(cause) != ""; cause++ {
+		fromBelow = append(fromBelow, causeCode(cause))
+	}
+	for _, code := range fromBelow {
+		if !slices.Contains(rows, code) {
+			t.Errorf("%s has no row", code)
+		}
+	}
+}
+
+// causeCode is "" past the last cause.
+func causeCode(cause segment.Cause) Code {
+	defer func() { _ = recover() }()
+	return Code(cause.Code())
 }
 
 func TestEveryRowIsComplete(t *testing.T) {
@@ -100,6 +117,12 @@ func (r Remedy) markdown() string {
 		return "`" + r.Command() + "`"
 	case r == RemedyRefill:
 		return "`repair --from`"
+	case r == RemedyRecoverCluster:
+		return "`cluster plan`"
+	case r == RemedyVerifyNode:
+		return "`verify --config`"
+	case r == RemedyVerifyCluster:
+		return "`cluster verify`"
 	case r == RemedyNone:
 		return "None"
 	}

@@ -71,7 +71,7 @@ func checkFinding(t *testing.T, kind damage.Kind, stop damage.Stop, p *damage.Pa
 		equal(t, "after a crash", f.BrokerAfterCrash.Outcome.String(), crash)
 	}
 	severity := verify.Error
-	if harmless(next) && harmless(crash) {
+	if harmless(next) && harmless(crash) && f.Gone == nil {
 		severity = verify.Warning
 	}
 	equal(t, "severity", f.Severity, severity)

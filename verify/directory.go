@@ -1,178 +1,186 @@
 package verify
 
 import (
-	"errors"
-	"io/fs"
+	"iter"
 	"slices"
 	"sync"
 
+	"kafsck/format/broker"
 	"kafsck/format/kraft"
 	"kafsck/format/logdir"
-	"kafsck/format/state"
 	"kafsck/format/text"
+	"kafsck/verify/internal/startup"
 )
 
 // directory is the check of one log directory.
 type directory struct {
+	*broker.Dir
 	findings
-	*run
-	running, clean bool
-	// identity is nil where meta.properties is missing or bad.
-	identity    *state.MetaProperties
-	checkpoints map[string]*checkpoint
-	metadata    func() *kraft.View
-	access      access
-	partitions  []*partition
+	node *nodeFacts
+	user startup.User
+	// askedWhole outlasts a recheck of some of its partitions.
+	askedWhole bool
+	// arguments follow a folder in a fix.
+	arguments  string
+	partitions []*partition
 }
 
-func (r *run) readDirectories(dirs []*logdir.Dir) []*directory {
-	checked := make([]*directory, len(dirs))
-	for i, dir := range dirs {
-		d := &directory{findings: findings{dir: dir}, run: r, running: dir.Running()}
-		d.clean = !d.running && dir.CleanShutdown()
-		d.readCheckpoints()
-		d.readIdentity()
-		d.access = accessOf(dir)
-		checked[i] = d
-	}
-	shareMetadata(checked)
-	if r.OneBroker {
-		checkOneIdentity(checked)
-	}
-	return checked
-}
-
-// fail records an I/O error.
-func (d *directory) fail(into *findings, err error) {
-	if err != nil && (!d.running || !vanished(err)) {
-		into.errs = append(into.errs, err)
+func newDirectory(r *run, dir *broker.Dir) *directory {
+	asked := sameDir(r.asked, dir.Dir)
+	return &directory{
+		Dir: dir, findings: findings{dir: dir.Dir, running: dir.Running()},
+		node: factsOf(dir.Node), user: startup.UserOf(dir.Dir), askedWhole: asked.Whole, arguments: nodeArguments(asked, r.ConfigPath),
 	}
 }
 
-// rejected reports a file that a broker would not accept, and records any other error.
-func (d *directory) rejected(into *findings, code Code, path string, err error) {
-	if bad, ok := errors.AsType[*state.Error](err); ok {
-		into.add(code, path, "%v", bad).Line = bad.Line
-		return
-	}
-	d.fail(into, err)
+// nodeFacts is what the checks of many partitions ask of their node.
+type nodeFacts struct {
+	mode startup.Mode
+	// hasForgotten reports a partition of which the cluster's only metadata log shows no trace.
+	hasForgotten func(topic kraft.UUID, partition int32) bool
 }
 
-func (d *directory) readIdentity() {
-	if d.dir.Bare {
-		return
+func factsOf(n *broker.Node) *nodeFacts {
+	soleVoter := sync.OnceValue(func() bool { return startup.SoleVoter(n) })
+	deleted := sync.OnceValue(func() []kraft.UUID {
+		ids, _ := kraft.DeletedTopics(n.MetadataLog()) // the log's own check reports the error
+		return ids
+	})
+	return &nodeFacts{mode: startup.ModeOf(n), hasForgotten: func(topic kraft.UUID, partition int32) bool {
+		metadata, _ := n.Metadata()
+		_, known := metadata.Image().Topics.WithID(topic).Partition(partition)
+		return !known && soleVoter() && !slices.Contains(deleted(), topic)
+	}}
+}
+
+// node is the checked directories of one node.
+type node struct {
+	*broker.Node
+	mode startup.Mode
+	dirs []*directory
+}
+
+func nodesOf(dirs []*directory) (nodes []*node) {
+	for _, d := range dirs {
+		at := slices.IndexFunc(nodes, func(n *node) bool { return n.Node == d.Node })
+		if at < 0 {
+			nodes, at = append(nodes, &node{Node: d.Node, mode: d.node.mode}), len(nodes)
+		}
+		nodes[at].dirs = append(nodes[at].dirs, d)
 	}
-	path := d.dir.File(logdir.MetaFile)
-	identity, err := d.dir.Meta()
-	if err == nil {
-		d.identity = &identity
+	return nodes
+}
+
+// served yields the partitions that the broker loads to serve.
+func (n *node) served() iter.Seq2[*directory, *partition] {
+	return func(yield func(*directory, *partition) bool) {
+		for _, d := range n.dirs {
+			for _, p := range d.partitions {
+				if suffix := p.partition.Suffix; !d.Bare && (suffix == "" || suffix == logdir.FutureFolder) && !yield(d, p) {
+					return
+				}
+			}
+		}
 	}
+}
+
+// check comes after the partitions. It checks the directories' own files, and what spans them.
+func (n *node) check(r *run) {
+	if slices.ContainsFunc(n.dirs, func(d *directory) bool { return d.Whole }) {
+		n.checkStartup(r)
+		n.checkReplicasSeen()
+	}
+	if len(n.dirs) > 1 {
+		checkDuplicates(n)
+	}
+	checkSiblingIDs(n)
+	for _, d := range n.dirs {
+		if d.Whole && !d.Bare {
+			checkCheckpointFiles(d)
+		}
+		if d.Whole || !d.Bare {
+			checkUnfinished(&d.findings, d.Path)
+		}
+		for _, f := range d.all {
+			f.concludeAlone(ownArguments(f, d))
+		}
+	}
+	n.forecastFailedDisks()
+}
+
+// ownArguments are those of a fix for a directory's own file. Space is made on one disk alone.
+func ownArguments(f *Finding, d *directory) string {
+	if f.Code == DiskFull {
+		return text.QuotePath(d.Path)
+	}
+	return text.QuotePath(d.Path) + d.arguments
+}
+
+func (n *node) checkStartup(r *run) {
+	amongKRaft := slices.ContainsFunc(r.asked, func(d *broker.Dir) bool { return d.Identity != nil && startup.ModeOf(d.Node) == startup.KRaft })
+	for _, fault := range startup.Check(n.Node, amongKRaft, r.EmptyDirs) {
+		// A recheck leaves out the faults of the node's other directories.
+		if at := slices.IndexFunc(n.dirs, func(d *directory) bool { return d.dir == fault.Dir }); at >= 0 {
+			n.dirs[at].addFaults(fault)
+		}
+	}
+	if n.Node == r.asked[0].Node {
+		for _, path := range r.EmptyDirs {
+			n.dirs[0].addFaults(startup.CheckEmptyDir(n.Node, path)...)
+		}
+	}
+}
+
+// checkReplicasSeen says what one crashed node cannot show. If its whole cluster
+// lost power, Kafka may elect a short replica, and the longer ones then cut their logs.
+func (n *node) checkReplicasSeen() {
+	var crashed *directory
+	replicated := 0
+	for d, p := range n.served() {
+		if d.CleanShutdown() || d.Running() || !d.Whole || p.partition.Topic == logdir.MetadataTopic {
+			continue
+		}
+		if crashed = d; len(p.log.Replicas) > 1 {
+			replicated++
+		}
+	}
+	const unknown = "this node alone cannot show whether a replica elsewhere holds records that it has lost, or which one Kafka will elect"
 	switch {
-	case !d.dir.Whole:
-	case errors.Is(err, fs.ErrNotExist):
-		// Brokers under ZooKeeper write it again, and a folder without checkpoints was never a broker's.
-		used := d.checkpoints[logdir.RecoveryPointFile].exists
-		d.add(BadMetaProperties, path, "the file is missing").noteIf(!used || d.running)
-	default:
-		d.rejected(&d.findings, BadMetaProperties, path, err)
+	case replicated > 0:
+		crashed.add(ReplicasUnseen, crashed.Path, "the node did not stop cleanly, and has %s with other replicas; %s", text.Count(replicated, "partition"), unknown)
+	case crashed != nil && n.mode == startup.ZooKeeper:
+		crashed.add(ReplicasUnseen, crashed.Path, "the broker did not stop cleanly, and only ZooKeeper knows its partitions' replicas; %s", unknown)
 	}
 }
 
-func (d *directory) sameBroker(other *directory) bool {
-	return d.OneBroker || d == other || d.identity != nil && other.identity != nil &&
-		d.identity.NodeID == other.identity.NodeID && d.identity.ClusterID == other.identity.ClusterID
-}
-
-// shareMetadata gives each directory the metadata log of its broker, which is
-// replayed only when something asks for it.
-func shareMetadata(dirs []*directory) {
-	var holders []*directory
-	for _, d := range dirs {
-		log := d.dir.Metadata()
-		d.metadata = sync.OnceValue(func() *kraft.View {
-			view, _ := kraft.Load(log) // everything works without it; its own check reports why
-			return view
-		})
-		if log != nil {
-			holders = append(holders, d)
-		}
-	}
-	for _, d := range dirs {
-		if at := slices.IndexFunc(holders, d.sameBroker); at >= 0 && !slices.Contains(holders, d) {
-			d.metadata = holders[at].metadata
-		}
-	}
-}
-
-func checkOneIdentity(dirs []*directory) {
-	var first *directory
-	for _, d := range dirs {
-		switch {
-		case d.identity == nil:
-		case first == nil:
-			first = d
-		case d.identity.NodeID != first.identity.NodeID || d.identity.ClusterID != first.identity.ClusterID:
-			d.add(BadMetaProperties, d.dir.File(logdir.MetaFile), "it names node %d of cluster %s, but %s names node %d of cluster %s",
-				d.identity.NodeID, d.identity.ClusterID, first.dir.Path, first.identity.NodeID, first.identity.ClusterID).
-				advise("Mount this broker's own disk here, or take the directory out of log.dirs.")
-		}
-	}
-}
-
-// checkDuplicates finds a partition that one broker has in two directories.
-func checkDuplicates(dirs []*directory) {
-	type key struct {
-		topic, suffix string
-		number        int32
-	}
-	seen := map[key][]*partition{}
-	for _, d := range dirs {
+// forecastFailedDisks corrects the forecast where a broker goes on without a log directory that fails.
+func (n *node) forecastFailedDisks() {
+	var failed []*broker.Dir
+	var causes []*Finding
+	for _, d := range n.dirs {
+		before := len(causes)
+		causes = appendFailingDisk(causes, d.all)
 		for _, p := range d.partitions {
-			at := key{p.partition.Topic, p.partition.Suffix, p.partition.Number}
-			if d.dir.Bare || p.retired() {
-				continue
-			}
-			if i := slices.IndexFunc(seen[at], func(other *partition) bool { return d.sameBroker(other.directory) }); i >= 0 {
-				p.add(DuplicatePartition, p.partition.Path, "the same partition is also in %s", seen[at][i].partition.Path).
-					advise("Compare the two with 'kafsck diff %s %s', and move the worse one out of its log directory.",
-						text.QuotePath(seen[at][i].partition.Path), text.QuotePath(p.partition.Path)).concludeAlone()
-			}
-			seen[at] = append(seen[at], p)
+			causes = appendFailingDisk(causes, p.all)
+		}
+		if len(causes) > before {
+			failed = append(failed, d.Dir)
 		}
 	}
-}
-
-// finish checks the directory's own files, now that the logs are known.
-func (d *directory) finish() {
-	if d.dir.Whole && !d.dir.Bare {
-		d.checkCheckpointsExist()
-		d.checkListedPartitionsExist()
-		d.checkBootstrapSnapshot()
-		d.checkForeignFolders()
-		d.checkOwnAccess()
-		d.checkFreeSpace()
+	if len(failed) == 0 || !startup.Survives(n.Node, failed) {
+		return
 	}
-	if d.dir.Whole || !d.dir.Bare {
-		d.checkUnfinished(&d.findings, d.dir.Path)
-	}
-	for _, f := range d.all {
-		f.concludeAlone()
+	for _, f := range causes {
+		f.Broker.Outcome, f.BrokerAfterCrash.Outcome = BlocksReaders, BlocksReaders
+		f.Message += "; the broker will take this log directory offline, and go on with its others"
 	}
 }
 
-func (d *directory) checkForeignFolders() {
-	for _, name := range d.dir.Foreign {
-		found := d.add(ForeignFolder, d.dir.File(name), "the broker takes every folder here for a partition, and this is no partition's name").
-			advise("Move the folder out of the log directory.")
-		if name == "lost+found" {
-			found.advise("Remove it if it is empty, or better, keep the log directory in a folder below the mount point.")
+func appendFailingDisk(causes, all []*Finding) []*Finding {
+	for _, f := range all {
+		if f.failsDisk {
+			causes = append(causes, f)
 		}
 	}
-}
-
-func (d *directory) checkFreeSpace() {
-	const needed = 1 << 20 // a start writes checkpoints, snapshots and index pages
-	if free, known := d.dir.FS.Free(d.dir.Path); known && free < needed {
-		d.add(DiskFull, d.dir.Path, "the disk has less than %s free", text.Size(needed))
-	}
+	return causes
 }

@@ -67,9 +67,7 @@ func TestOffsetOverflow(t *testing.T) {
 
 func TestOnePartitionInTwoDirectories(t *testing.T) {
 	one, other := healthyOrders(t, damage.Clean), healthyOrders(t, damage.Clean)
-	for _, internal := range glob(t, other.Dir, "__*") {
-		check(t, os.RemoveAll(internal))
-	}
+	asSecondDisk(t, other.Dir)
 	wantFinding(t, only(t, run(t, verify.Options{}, one.Dir, other.Dir), verify.DuplicatePartition), verify.Error, verify.RefusesStart, verify.RefusesStart, one.Path)
 
 	check(t, os.Rename(other.Path, other.Path+".dfea3cbb989d4f5aa8fdd181e72b1119-future"))
@@ -109,11 +107,11 @@ func TestFilesThatRootLeftBehind(t *testing.T) {
 	p := healthyOrders(t, damage.Crashed)
 	for name, stops := range map[string]bool{
 		".lock": true, "orders-0": true, "orders-0/00000000000000000400.log": true, "orders-0/00000000000000001200.index": true,
-		"meta.properties": false, "recovery-point-offset-checkpoint": false, "orders-0/00000000000000000400.snapshot": false,
+		".": true, "meta.properties": false, "recovery-point-offset-checkpoint": false, "orders-0/00000000000000000400.snapshot": false,
 	} {
 		path := filepath.Join(p.Dir, name)
 		if report := runOn(t, posing{rootOwns: path}, verify.Options{}, p.Dir); stops {
-			wantFinding(t, only(t, report, verify.NotWritable), verify.Error, verify.RefusesStart, verify.RefusesStart, "chown 1000:1000 "+path)
+			wantFinding(t, only(t, report, verify.NotWritable), verify.Error, verify.RefusesStart, verify.RefusesStart, "chown -R 1000:1000 "+p.Dir)
 		} else {
 			wantNoAlarm(t, name, report)
 		}
@@ -240,8 +238,8 @@ func TestEveryCodeIsTested(t *testing.T) {
 }
 
 func TestANewFindingTakesItsRow(t *testing.T) {
-	f := verify.NewFinding(verify.Unreadable, "/data/orders-0", "a sector fails")
-	wantFinding(t, f, verify.Error, verify.BlocksReaders, verify.BlocksReaders, "kafsck repair /data/orders-0")
+	f := verify.NewFinding(verify.BadCRC, "/data/orders-0", "a CRC fails")
+	wantFinding(t, f, verify.Error, verify.ServesWrong, verify.ServesWrong, "kafsck repair /data/orders-0")
 	equal(t, "remedy", f.Remedy, verify.RemedyMendLog)
 }
 

@@ -1,11 +1,16 @@
 package verify
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"kafsck/format/logdir"
+	"kafsck/format/state"
+	"kafsck/format/text"
 	"kafsck/verify/internal/forecast"
+	"kafsck/verify/internal/startup"
 )
 
 // Severity says how much a finding matters.
@@ -69,20 +74,19 @@ type Finding struct {
 	// The evidence, each where it applies.
 	Bytes       *BadBytes
 	Transaction *Transaction
+	Gone        *Gone
 	Line        int
 
-	segment *scanned
-	traits  forecast.Trait
-	loss    *Loss        // where it does not depend on the kind of start
-	swap    *leftoverLog // of a BadSwap
-	file    fs.FileInfo  // what the finding was read from, to tell whether it recurs
+	fault     *forecast.Fault // nil once the finding is concluded
+	file      fs.FileInfo     // what it was read from, to tell whether it recurs beside a running broker
+	failsDisk bool
 }
 
 // NewFinding returns a finding with the forecast, severity and remedy that its
 // code has where no segment bears on them.
 func NewFinding(code Code, path, message string) *Finding {
-	f := &Finding{Code: code, Path: path, Message: message}
-	f.concludeAlone()
+	f := &Finding{Code: code, Path: path, Message: message, fault: &forecast.Fault{}}
+	f.concludeAlone(text.QuotePath(path))
 	return f
 }
 
@@ -98,8 +102,6 @@ type BadBytes struct {
 	NextGoodTimestamp int64 `json:"nextGoodTimestamp"`
 	// RightEpoch is the value that a BadEpoch batch had, or -1 if that is not known.
 	RightEpoch int32 `json:"-"`
-
-	before tally // the segment's good batches before the stretch
 }
 
 // Transaction is a transaction that has no marker yet.
@@ -112,24 +114,70 @@ type Transaction struct {
 	AgeMillis int64 `json:"ageMs"`
 }
 
+// Gone is offsets that the log once held and holds no longer, whatever the next start does.
+type Gone struct {
+	FromOffset int64 `json:"fromOffset"`
+	// ToOffset is the last that is known to be gone.
+	ToOffset int64 `json:"toOffset"`
+	// Acknowledged is set where the high watermark had passed them.
+	Acknowledged bool `json:"acknowledged"`
+	// OtherReplicas are the other brokers to which the metadata log gives the partition.
+	OtherReplicas []int32 `json:"otherReplicas"`
+}
+
 // findings collects the findings and the I/O errors of a directory or a partition.
 type findings struct {
 	dir       *logdir.Dir
 	partition *logdir.Partition
+	running   bool
 	all       []*Finding
 	errs      []error
 }
 
-// add records damage. The forecast decides whether it is an error or a warning.
+// add records a finding. Unless it is made a note, its row or its forecast decides the severity.
 func (f *findings) add(code Code, path, format string, args ...any) *Finding {
-	found := &Finding{Code: code, Path: path, Message: fmt.Sprintf(format, args...), Dir: f.dir, Partition: f.partition}
+	found := &Finding{Code: code, Path: path, Message: format, Dir: f.dir, Partition: f.partition, fault: &forecast.Fault{}}
+	if len(args) > 0 {
+		found.Message = fmt.Sprintf(format, args...)
+	}
 	f.all = append(f.all, found)
 	return found
 }
 
-func (f *findings) note(code Code, path, format string, args ...any) *Finding {
-	return f.add(code, path, format, args...).noteIf(true)
+// fail records an I/O error.
+func (f *findings) fail(err error) {
+	if err != nil && (!f.running || !vanished(err)) {
+		f.errs = append(f.errs, err)
+	}
 }
+
+// rejected adds a file that a broker would not accept. It records any other error, and then returns nil.
+func (f *findings) rejected(code Code, path string, err error) *Finding {
+	bad, ok := errors.AsType[*state.Error](err)
+	if !ok {
+		f.fail(err)
+		return nil
+	}
+	found := f.add(code, path, "%v", bad)
+	found.Line = bad.Line
+	return found
+}
+
+func (f *findings) addFaults(faults ...*startup.Fault) {
+	for _, fault := range faults {
+		if f.fail(fault.Err); fault.Err == nil {
+			found := f.add(Code(fault.Code), fault.Path, "%s", fault.Message).with(fault.Traits).noteIf(fault.Note)
+			found.Dir, found.Fix, found.Line = fault.Dir, fault.Advice, fault.Line
+			if fault.ByHand {
+				found.Remedy = RemedyByHand
+			}
+		}
+	}
+}
+
+func (f *findings) hasAlarm() bool { return slices.ContainsFunc(f.all, isAlarm) }
+
+func isAlarm(f *Finding) bool { return f.Severity != Note }
 
 func (f *Finding) noteIf(normal bool) *Finding {
 	if normal {
@@ -138,19 +186,24 @@ func (f *Finding) noteIf(normal bool) *Finding {
 	return f
 }
 
-func (f *Finding) in(s *scanned) *Finding {
-	f.segment, f.file = s, s.info
+// in ties the finding to a segment, whose recovery bears on its forecast.
+func (f *Finding) in(s *forecast.Segment) *Finding {
+	f.fault.Segment = s
 	return f
 }
 
-func (f *Finding) mark(t forecast.Trait, applies bool) *Finding {
-	if applies {
-		f.traits |= t
-	}
+func (f *Finding) with(traits forecast.Trait) *Finding {
+	f.fault.Traits |= traits
 	return f
 }
 
 func (f *Finding) advise(format string, args ...any) *Finding {
 	f.Fix = fmt.Sprintf(format, args...)
 	return f
+}
+
+// byHand is advise for a case that the command in the code's row cannot mend.
+func (f *Finding) byHand(format string, args ...any) *Finding {
+	f.Remedy = RemedyByHand
+	return f.advise(format, args...)
 }

@@ -120,7 +120,7 @@ type failing struct {
 
 func (f failing) Open(path string) (logdir.File, error) {
 	if path == f.path && f.from < 0 {
-		return nil, &fs.PathError{Op: "open", Path: path, Err: syscall.EIO}
+		return nil, &fs.PathError{Op: "open", Path: path, Err: syscall.ESTALE}
 	}
 	file, err := f.Disk.Open(path)
 	if path == f.path && err == nil {
@@ -131,7 +131,7 @@ func (f failing) Open(path string) (logdir.File, error) {
 
 func (f failing) ReadDir(path string) ([]fs.DirEntry, error) {
 	if path == f.path {
-		return nil, &fs.PathError{Op: "open", Path: path, Err: syscall.EIO}
+		return nil, &fs.PathError{Op: "open", Path: path, Err: syscall.ESTALE}
 	}
 	return f.Disk.ReadDir(path)
 }
@@ -146,10 +146,10 @@ func (f failingFile) ReadAt(p []byte, at int64) (int, error) {
 		return f.File.ReadAt(p, at)
 	}
 	n, _ := f.File.ReadAt(p[:max(f.from-at, 0)], at)
-	return n, &fs.PathError{Op: "read", Path: f.path, Err: syscall.EIO}
+	return n, &fs.PathError{Op: "read", Path: f.path, Err: syscall.ESTALE}
 }
 
-func TestAnIOErrorIsNeverDamage(t *testing.T) {
+func TestAnIOErrorOtherThanABadSectorIsNeverDamage(t *testing.T) {
 	for _, stop := range []damage.Stop{damage.Clean, damage.Crashed} {
 		dir := damage.Healthy(t, stop)
 		damage.Add(t, dir, damage.Payments, stop)
@@ -169,7 +169,7 @@ func TestAnIOErrorIsNeverDamage(t *testing.T) {
 				}
 				err := errors.Join(report.Failures...)
 				mayBeUnread := strings.Contains(path, "orders-0/00000000000000000400.") || info.Size() == 0 || from > 0 && strings.HasSuffix(path, "index")
-				if !mayBeUnread && (!errors.Is(err, syscall.EIO) || !strings.Contains(err.Error(), path) || report.Complete()) {
+				if !mayBeUnread && (!errors.Is(err, syscall.ESTALE) || !strings.Contains(err.Error(), path) || report.Complete()) {
 					t.Errorf("%s, failing from %d, gave the error %v", path, from, err)
 				}
 			}

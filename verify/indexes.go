@@ -1,16 +1,14 @@
 package verify
 
 import (
-	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
-	"kafsck/format/index"
+	"kafsck/format/broker"
 	"kafsck/format/logdir"
-	"kafsck/format/segment"
 	"kafsck/verify/internal/forecast"
+	"kafsck/verify/internal/scan"
 )
 
 // Index is an index file as Kafka's recovery would write it.
@@ -27,144 +25,138 @@ type Index struct {
 	IntervalFrom string
 }
 
-// indexState is the verdict on a .index or a .timeindex.
-type indexState struct {
-	missing, unreadable bool
-	padded, ragged      bool
-	empty               bool
-	awaitsTimes         bool        // a .index with no entry yet, and no .timeindex beside it
-	last                index.Entry // what a broker takes for the last entry
-	fault               error
-	built               []byte
+// indexCheck reports a partition's indexes, and offers the rebuilt ones to OnIndex.
+type indexCheck struct {
+	out *findings
+	log *forecast.Log
+	run *run
 }
 
-// judged returns nil for a file whose content does not matter: the untrimmed
-// index of a segment that is still open, which recovery always rebuilds.
-func (p *partition) judged(s *scanned, file *index.File) *index.File {
-	if file != nil && s.isActive() && p.leftOpen() && (p.running || file.Padded()) {
-		return nil
-	}
-	return file
+// awaitsSwap reports that the indexes beside a .log are not those that the broker will use.
+func (c indexCheck) awaitsSwap(s *forecast.Segment) bool {
+	return s.Leftover == "" && c.log.AwaitsSwap(s.Base)
 }
 
-func (p *partition) judgeIndexes(s *scanned, open *logdir.OpenSegment, r *reader) {
-	s.offsets.fault, s.times.fault = r.checker.Finish(!s.isActive())
-	if open.IndexErr != nil {
-		s.errs = append(s.errs, open.IndexErr)
-	}
-	s.offsets.awaitsTimes = open.Times == nil && open.Offsets != nil && open.Offsets.Len() == 0
-	p.describeIndex(s, logdir.OffsetIndex, open.Offsets, &s.offsets)
-	p.describeIndex(s, logdir.TimeIndex, open.Times, &s.times)
-	if s.times.empty && s.times.fault == nil && open.Offsets != nil && open.Offsets.Len() > 0 && s.firstTime >= 0 && !p.running {
-		s.times.fault = errors.New("it has no entries, though the .index has")
-	}
-	if r.builder != nil {
-		s.offsets.built, s.times.built = r.builder.Finish()
-	}
-}
-
-func (p *partition) describeIndex(s *scanned, kind logdir.Kind, file *index.File, state *indexState) {
-	if file == nil {
-		_, err := p.dir.FS.Stat(p.partition.File(s.Name(kind)))
-		state.missing = vanished(err)
-		state.unreadable = !state.missing
+// report is for the .index and the .timeindex. A broker creates them on first use, and 0.9 has no .timeindex.
+func (c indexCheck) report(s *forecast.Segment) {
+	if c.awaitsSwap(s) {
 		return
 	}
-	state.padded, state.ragged, state.empty = file.Padded(), file.Ragged(), file.Slots() == 0
-	if !state.empty {
-		state.last = file.At(file.Slots() - 1)
+	var offsets, times Code
+	if f := c.reportFile(s, logdir.OffsetIndex, s.WasWritten() && s.Leftover == ""); f != nil {
+		offsets = f.with(forecast.InOffsetIndex.If(f.Code == IndexUnsound)).Code
 	}
-	if err := file.Err(); err != nil {
-		*state = indexState{unreadable: true}
-		s.errs = append(s.errs, fmt.Errorf("%s: %w", p.partition.File(s.Name(kind)), err))
+	if f := c.reportFile(s, logdir.TimeIndex, s.Newest.Timestamp >= 0); f != nil {
+		times = f.with(c.timeTraits(s)).Code
 	}
+	if s.Offsets.Missing && s.Times.Missing {
+		offsets, times = IndexMissing, TimeIndexMissing
+	}
+	c.offer(s, logdir.OffsetIndex, s.Offsets.Built, offsets, s.Offsets.Unreadable)
+	c.offer(s, logdir.TimeIndex, s.Times.Built, times, s.Times.Unreadable)
+	s.Offsets.Built, s.Times.Built = nil, nil
 }
 
-func (p *partition) reportIndexes(s *scanned) {
-	if p.indexesAwaitSwap(s) {
-		return
+func (c indexCheck) reportFile(s *forecast.Segment, kind logdir.Kind, needed bool) *Finding {
+	file, missing, unsound := &s.Offsets, IndexMissing, IndexUnsound
+	if kind == logdir.TimeIndex {
+		file, missing, unsound = &s.Times, TimeIndexMissing, TimeIndexUnsound
 	}
-	// A broker creates indexes on first use, and 0.9 has no .timeindex.
-	offsets := p.reportIndex(s, logdir.OffsetIndex, &s.offsets, IndexMissing, IndexUnsound, s.wasWritten() && s.Leftover == "")
-	times := p.reportIndex(s, logdir.TimeIndex, &s.times, TimeIndexMissing, TimeIndexUnsound, s.newest.timestamp >= 0)
-	if times != nil && isAlarm(times) && !s.times.missing && !s.times.empty {
-		const early = int64(24 * time.Hour / time.Millisecond)
-		last := s.times.last
-		times.mark(forecast.LooksExpired, last.Timestamp >= 0 && last.Timestamp < s.newest.timestamp-early && p.expires())
-		times.mark(forecast.EmptySegment, s.size == 0 && !s.isActive())
-		times.mark(forecast.FailsProducers, s.isActive() && last.Offset > s.lastOffset && last.Timestamp < p.now.UnixMilli())
+	add := func(code Code, format string, args ...any) *Finding {
+		return c.out.add(code, c.log.File(s.Name(kind)), format, args...).in(s)
 	}
-	if s.offsets.missing && (offsets != nil || s.times.missing) {
-		offsets = &Finding{Code: IndexMissing}
-		if s.times.missing {
-			times = &Finding{Code: TimeIndexMissing}
-		}
-	}
-	p.offerIndex(s, logdir.OffsetIndex, s.offsets.built, offsets, s.offsets.unreadable)
-	p.offerIndex(s, logdir.TimeIndex, s.times.built, times, s.times.unreadable)
-	s.offsets.built, s.times.built = nil, nil
-}
-
-// wasWritten is false for a segment that is empty, or active and nothing but preallocated zeros.
-func (s *scanned) wasWritten() bool {
-	blank := s.isActive() && s.good.batches == 0 && len(s.stretches) == 1 && s.stretches[0].only(segment.Zeros)
-	return s.size > 0 && !blank
-}
-
-func (p *partition) reportIndex(s *scanned, kind logdir.Kind, state *indexState, missing, unsound Code, needed bool) *Finding {
-	path := p.partition.File(s.Name(kind))
-	open := s.isActive() && p.leftOpen()
-	switch {
-	case state.missing && needed && open && s.offsets.awaitsTimes: // a .timeindex is created after the first append, and before the first entry
-		return p.note(missing, path, "the broker had not created it yet").in(s)
-	case state.missing && needed:
-		return p.add(missing, path, "the file is missing").in(s)
-	case state.padded && open && (p.running || p.clean): // no crash left it so
-		return nil
-	case state.padded && open:
-		return p.note(IndexUntrimmed, path, "it is still preallocated, as the broker leaves it while the segment is open").in(s)
-	case state.fault != nil:
-		return p.add(unsound, path, "%v", state.fault).in(s).mark(forecast.RightAnswers, state.empty && s.isActive())
-	case state.padded:
-		return p.add(unsound, path, "it ends in zeros, which the broker takes for entries").in(s).mark(forecast.RightAnswers, kind == logdir.OffsetIndex)
-	case state.ragged:
-		return p.add(unsound, path, "its size is not a whole number of entries").in(s).mark(forecast.RightAnswers, true)
+	switch open := s.Active() && c.log.LeftOpen(); {
+	case file.Missing && needed && open && s.Offsets.AwaitsTimes: // a .timeindex is created after the first append
+		return add(missing, "the broker had not created it yet").noteIf(true)
+	case file.Missing && needed:
+		return add(missing, "the file is missing")
+	case file.Padded && open && (c.log.Dir.Running() || c.log.Dir.CleanShutdown()): // no crash left it so
+	case file.Padded && open:
+		return add(IndexUntrimmed, "it is still preallocated, as the broker leaves it while the segment is open")
+	case file.Fault != nil:
+		return add(unsound, "%v", file.Fault).with(forecast.RightAnswers.If(file.Empty && s.Active()))
+	case file.Padded:
+		return add(unsound, "it ends in zeros, which the broker takes for entries").with(forecast.RightAnswers.If(kind == logdir.OffsetIndex))
+	case file.Ragged:
+		return add(unsound, "its size is not a whole number of entries").with(forecast.RightAnswers)
 	}
 	return nil
 }
 
-// expires is false where time is known never to delete the topic's segments.
-func (p *partition) expires() bool {
-	policy := p.setting("cleanup.policy")
-	return p.setting("retention.ms") != "-1" && (policy == "" || strings.Contains(policy, "delete")) && !p.isMetadata()
+// timeTraits go by what the broker takes for the last entry of a .timeindex.
+func (c indexCheck) timeTraits(s *forecast.Segment) forecast.Trait {
+	if s.Times.Missing || s.Times.Empty {
+		return 0
+	}
+	const early = int64(24 * time.Hour / time.Millisecond)
+	last := s.Times.Last
+	return forecast.LooksExpired.If(last.Timestamp >= 0 && last.Timestamp < s.Newest.Timestamp-early && expires(c.log.Partition)) |
+		forecast.EmptySegment.If(s.Size == 0 && !s.Active()) |
+		forecast.FailsProducers.If(s.Active() && last.Offset > s.LastOffset && last.Timestamp < c.run.now.UnixMilli())
 }
 
-func (p *partition) offerIndex(s *scanned, kind logdir.Kind, content []byte, because *Finding, unreadable bool) {
-	if p.OnIndex == nil || unreadable || s.Leftover != "" {
+// expires is false where time is known never to delete the topic's segments.
+func expires(p *broker.Partition) bool {
+	policy, _ := p.Settings().Get("cleanup.policy")
+	retention, _ := p.Settings().Get("retention.ms")
+	return retention != "-1" && (policy == "" || strings.Contains(policy, "delete")) && !p.IsMetadata()
+}
+
+// reportAborts comes after the last segment, since a later abort can show an earlier .txnindex to be wrong.
+func (c indexCheck) reportAborts() {
+	for _, s := range c.log.Scanned {
+		file := &s.Transactions.Index
+		if s.Extent != scan.InFull || !c.log.Selects(s.Base) || c.awaitsSwap(s) || file.Unreadable {
+			continue
+		}
+		var reason Code
+		f := c.reportTxnIndex(s)
+		if f != nil {
+			reason = f.Code
+		}
+		if file.Unbuildable && f != nil && c.run.OnIndex != nil {
+			c.out.fail(fmt.Errorf("%s: cannot be rebuilt without reading the segments before it", f.Path))
+		}
+		c.offer(s, logdir.TxnIndex, file.Rebuilt(f != nil), reason, file.Unbuildable)
+	}
+}
+
+func (c indexCheck) reportTxnIndex(s *forecast.Segment) *Finding {
+	file, code, lead := &s.Transactions.Index, TxnIndexUnsound, ""
+	if file.Fault == "" && file.EmptyAbort == 0 || c.log.Dir.Running() && s.Active() { // a running broker appends the marker first
+		return nil
+	}
+	if file.Missing {
+		code, lead = TxnIndexMissing, "the file is missing: "
+	}
+	path := c.log.File(s.Name(logdir.TxnIndex))
+	if file.Fault == "" {
+		return c.out.add(code, path, "%sthe abort at offset %d has no entry, but its transaction has no records left either", lead, file.EmptyAbort).in(s).noteIf(true)
+	}
+	killedBeforeEntry := file.Lags && s.Active() && !c.log.Dir.CleanShutdown()
+	return c.out.add(code, path, "%s%s", lead, file.Fault).in(s).with(forecast.KillsStart.If(file.KillsStart && !s.Offsets.Missing)).noteIf(killedBeforeEntry)
+}
+
+func (c indexCheck) offer(s *forecast.Segment, kind logdir.Kind, content []byte, reason Code, unusable bool) {
+	if c.run.OnIndex == nil || unusable || s.Leftover != "" {
 		return
 	}
-	offered := Index{Partition: p.partition, Name: s.Name(kind), Content: content}
-	offered.Interval, offered.IntervalFrom = p.indexInterval()
-	if because != nil {
-		offered.Reason = because.Code
-	}
-	p.OnIndex(offered)
+	interval, from := c.intervalAndOrigin()
+	c.run.OnIndex(Index{Partition: c.out.partition, Name: s.Name(kind), Content: content, Reason: reason, Interval: interval, IntervalFrom: from})
 }
 
-func (p *partition) indexInterval() (interval int64, from string) {
-	if p.IndexInterval != nil {
-		return *p.IndexInterval, "flag"
+func (c indexCheck) interval() int64 {
+	interval, _ := c.intervalAndOrigin()
+	return interval
+}
+
+func (c indexCheck) intervalAndOrigin() (int64, string) {
+	if c.run.IndexInterval != nil {
+		return *c.run.IndexInterval, "flag"
 	}
-	if setting, ok := p.metadata().Setting(p.partition.Topic, "index.interval.bytes"); ok {
-		if interval, err := strconv.ParseInt(strings.TrimSpace(setting.Value), 10, 32); err == nil {
-			if setting.Inherited {
-				return interval, "broker"
-			}
-			return interval, "topic"
-		}
+	interval, origin := c.log.Settings().IndexInterval()
+	if origin == broker.FromDefault && c.run.BrokerIndexInterval != nil && !c.log.IsMetadata() {
+		return *c.run.BrokerIndexInterval, string(broker.FromBroker)
 	}
-	if p.BrokerIndexInterval != nil && !p.isMetadata() {
-		return *p.BrokerIndexInterval, "broker"
-	}
-	return index.DefaultInterval, "default"
+	return interval, string(origin)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"kafsck/format/broker"
 	"kafsck/format/logdir"
 	"kafsck/format/segment"
 )
@@ -19,9 +20,10 @@ var recheckPauses = []time.Duration{50 * time.Millisecond, 250 * time.Millisecon
 // recheckRunning keeps, of the alarms in a running broker's directory, only
 // those that recur unchanged in the same file.
 func (r *run) recheckRunning(checked []*directory) {
+	r.OnIndex, r.OnSegment, r.OnLog = nil, nil, nil // each has had its calls
 	for _, d := range checked {
 		for _, pause := range recheckPauses {
-			if !d.running || !r.recheck(d, pause) {
+			if !d.Running() || r.ctx.Err() != nil || !r.recheck(d, pause) {
 				break
 			}
 		}
@@ -30,24 +32,20 @@ func (r *run) recheckRunning(checked []*directory) {
 
 // recheck reports whether there was anything to look at again.
 func (r *run) recheck(d *directory, pause time.Duration) bool {
-	var suspects []int
-	var selected []*logdir.Partition
-	for i, p := range d.partitions {
-		if slices.ContainsFunc(p.all, isAlarm) {
-			suspects, selected = append(suspects, i), append(selected, p.partition)
-		}
-	}
-	if len(suspects) == 0 && !slices.ContainsFunc(d.all, isAlarm) {
+	suspects := slices.DeleteFunc(slices.Clone(d.partitions), func(p *partition) bool { return !p.hasAlarm() })
+	if len(suspects) == 0 && !d.hasAlarm() {
 		return false
 	}
 	time.Sleep(pause)
-	narrowed := *d.dir
-	narrowed.Partitions = selected
-	r.OnIndex = nil // each index has been offered
-	again := r.check([]*logdir.Dir{&narrowed})[0]
+	narrowed := *d.Dir.Dir
+	narrowed.Partitions = make([]*logdir.Partition, len(suspects))
+	for i, p := range suspects {
+		narrowed.Partitions[i] = p.partition
+	}
+	again := r.check([]*broker.Dir{d.Reread(&narrowed)})[0]
 	d.keepRecurring(&again.findings)
-	for i, at := range suspects {
-		d.partitions[at].keepRecurring(&again.partitions[i].findings)
+	for i, p := range again.partitions {
+		suspects[i].keepRecurring(&p.findings)
 	}
 	return true
 }
@@ -57,16 +55,21 @@ func (f *findings) keepRecurring(again *findings) {
 		code          Code
 		path, message string
 	}
-	recurring := map[key]fs.FileInfo{}
+	recurring := map[key]*Finding{}
 	for _, found := range again.all {
 		if isAlarm(found) {
-			recurring[key{found.Code, found.Path, found.Message}] = found.file
+			recurring[key{found.Code, found.Path, found.Message}] = found
 		}
 	}
 	f.all = slices.DeleteFunc(f.all, func(found *Finding) bool {
-		file, recurs := recurring[key{found.Code, found.Path, found.Message}]
-		return isAlarm(found) && (!recurs || file != nil && !os.SameFile(file, found.file))
+		later := recurring[key{found.Code, found.Path, found.Message}]
+		return isAlarm(found) && (later == nil || replaced(found.file, later.file))
 	})
+}
+
+// replaced is false for a file that the system does not know, such as a drafted one.
+func replaced(before, after fs.FileInfo) bool {
+	return before != nil && after != nil && os.SameFile(before, before) && !os.SameFile(before, after)
 }
 
 // vanished reports the errors that a running broker causes in the ordinary way:

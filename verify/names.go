@@ -1,79 +1,87 @@
 package verify
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
+	"kafsck/format/broker"
 	"kafsck/format/logdir"
+	"kafsck/format/text"
 	"kafsck/verify/internal/forecast"
+	"kafsck/verify/internal/scan"
 )
 
 // numberedSuffixes are those of the files whose name a broker reads an offset from.
 var numberedSuffixes = []string{".log", ".index", ".timeindex", ".txnindex", ".snapshot", logdir.Swap, logdir.Cleaned}
 
-var folderFates = map[string]string{
-	logdir.DeleteFolder: "the partition was deleted or moved away, and the broker will remove the folder",
-	logdir.FutureFolder: "the partition is being moved here from another log directory, and the broker will go on with that",
-	logdir.StrayFolder:  "the broker has set this folder aside; it does not serve it, and does not remove it",
-}
-
-func (p *partition) checkNames() {
-	if fate, ok := folderFates[p.partition.Suffix]; ok {
-		p.note(RetiredFolder, p.partition.Path, "%s", fate)
+func checkNames(out *findings, log *broker.Log) {
+	for _, name := range log.Listing.Others {
+		checkForeignName(out, log, name)
 	}
-	for _, name := range p.listing.Others {
-		p.checkForeignName(name)
-	}
-	if p.dir.Bare && !p.dir.Whole {
-		p.checkUnfinished(&p.findings, p.partition.Path)
-	}
-	if !p.running {
-		p.checkOrphans()
+	if log.Dir.Bare && !log.Dir.Whole {
+		checkUnfinished(out, log.Path)
 	}
 }
 
-func (p *partition) checkForeignName(name string) {
-	path := filepath.Join(p.partition.Path, name)
+func checkForeignName(out *findings, log *broker.Log, name string) {
+	path := filepath.Join(log.Path, name)
 	stem, _, _ := strings.Cut(name, ".")
 	offset, err := strconv.ParseInt(stem, 10, 64)
-	suffix := filepath.Ext(name)
-	switch {
+	switch suffix := filepath.Ext(name); {
 	case logdir.IsTemp(name):
-		p.note(Leftover, path, "an interrupted kafsck left it; the broker ignores it")
+		out.add(Leftover, path, "an interrupted kafsck left it; the broker ignores it")
 	case strings.HasSuffix(name, logdir.Deleted), strings.HasSuffix(name, ".checkpoint.part"):
-		if !p.running {
-			p.note(Leftover, path, "the broker will delete it")
+		if !log.Dir.Running() {
+			out.add(Leftover, path, "the broker will delete it")
 		}
 	case slices.Contains(numberedSuffixes, suffix) && err != nil:
-		p.add(ForeignFile, path, "the broker reads an offset from the name of every %s file, and this name has none", suffix).mark(forecast.KillsStart, true)
+		out.add(ForeignFile, path, "the broker reads an offset from the name of every %s file, and this name has none", suffix).with(forecast.KillsStart)
 	case slices.Contains(numberedSuffixes, suffix):
-		segmentExists := p.listing.Has(logdir.Name{Offset: offset, Kind: logdir.Log})
-		p.add(ForeignFile, path, "the broker takes it for a file of the segment at offset %d, but that is not its name", offset).
-			mark(forecast.MakesSegment, suffix == ".log" && !segmentExists)
+		segmentExists := log.Listing.Has(logdir.Name{Offset: offset, Kind: logdir.Log})
+		out.add(ForeignFile, path, "the broker takes it for a file of the segment at offset %d, but that is not its name", offset).
+			with(forecast.MakesSegment.If(suffix == ".log" && !segmentExists))
 	case err == nil:
-		p.note(ForeignFile, path, "the broker ignores it, but deletes it if it finds a %s file that covers offset %d", logdir.Swap, offset)
+		out.add(ForeignFile, path, "the broker ignores it, but deletes it if it finds a %s file that covers offset %d", logdir.Swap, offset).noteIf(true)
 	}
 }
 
-func (p *partition) checkOrphans() {
-	for _, name := range p.listing.Files {
-		isIndex := name.Kind == logdir.OffsetIndex || name.Kind == logdir.TimeIndex || name.Kind == logdir.TxnIndex
-		if isIndex && name.Leftover == "" && !p.listing.Has(logdir.Name{Offset: name.Offset, Kind: logdir.Log}) && !p.awaitsSwap(name.Offset) {
-			if _, err := p.dir.FS.Stat(p.partition.File(logdir.Name{Offset: name.Offset, Kind: logdir.Log})); err == nil {
-				continue // it is there but no plain file, which is reported as unreadable
-			}
-			// A broker that is killed while it deletes a segment leaves some of its files renamed.
-			deleting := p.listing.Has(logdir.Name{Offset: name.Offset, Kind: logdir.Log, Leftover: logdir.Deleted})
-			p.add(OrphanIndex, p.partition.File(name), "its segment's .log is gone").noteIf(deleting)
+func checkUnfinished(out *findings, folder string) {
+	path := filepath.Join(folder, logdir.UnfinishedFile)
+	if _, err := out.dir.FS.Stat(path); err == nil {
+		out.add(RepairUnfinished, path, "a repair or an undo was interrupted here")
+	}
+}
+
+// checkRetired says what becomes of a folder that the broker does not serve.
+func checkRetired(out *findings, log *forecast.Log) {
+	switch log.Suffix {
+	case logdir.DeleteFolder:
+		out.add(RetiredFolder, log.Path, "the partition was deleted or moved away, and the broker will remove the folder")
+	case logdir.FutureFolder:
+		out.add(RetiredFolder, log.Path, "the partition is being moved here from another log directory, and the broker will go on with that")
+	case logdir.StrayFolder:
+		var held scan.Tally
+		for _, s := range log.Scanned {
+			held = held.Plus(s.Good)
+		}
+		f := out.add(RetiredFolder, log.Path, "the broker has set this folder aside with %s; it does not serve it, and does not remove it", text.Count(held.Records, "record"))
+		if held.Records > 0 {
+			f.byHand("%s", wayBack(log.Log))
 		}
 	}
 }
 
-func (d *directory) checkUnfinished(into *findings, folder string) {
-	path := filepath.Join(folder, logdir.UnfinishedFile)
-	if _, err := d.dir.FS.Stat(path); err == nil {
-		into.add(RepairUnfinished, path, "a repair or an undo was interrupted here")
+// wayBack tells how to have a -stray folder served again.
+func wayBack(log *broker.Log) string {
+	name := fmt.Sprint(log.Topic, "-", log.Number)
+	home := log.Dir.File(name)
+	steps := "To serve it again, stop the broker,"
+	if _, err := log.Dir.FS.Stat(home); err == nil {
+		steps += " move " + text.QuotePath(home) + " out of the log directory,"
 	}
+	return fmt.Sprintf("%s run: mv %s %s and then 'kafsck verify', which says if its topic id or the metadata needs mending first.",
+		steps, text.QuotePath(log.Path), text.QuotePath(home))
 }

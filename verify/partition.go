@@ -6,176 +6,195 @@ import (
 	"strings"
 
 	"kafsck/format/batch"
+	"kafsck/format/broker"
+	"kafsck/format/index"
 	"kafsck/format/logdir"
+	"kafsck/format/text"
+	"kafsck/verify/internal/forecast"
+	"kafsck/verify/internal/scan"
+	"kafsck/verify/internal/startup"
 )
 
-// partition is the check of one partition. Workers scan its segments in any
-// order; everything else happens in order, on one goroutine.
+// partition is what stays of a partition's check. It is small, since a node may have very many.
 type partition struct {
 	findings
-	*directory
-	listing  *logdir.Listing
-	segments []*scanned // as the broker will see them, once it has settled leftovers
-
-	stateRead    chan struct{} // closed when readState is done
-	swaps        swaps
-	snapshots    []snapshot
-	epochs       epochs
-	transactions transactions
-
-	log                              Log
-	read                             tally
-	segmentsRead, skipped, bytesRead int64
-	lost                             [starts]int64
+	log                   *Log
+	read                  scan.Tally // its bytes are those of whole files
+	segmentsRead, skipped int64
+	topicID               string // as stored, where no metadata log can judge it
+	hasEpochs             bool
 }
 
-func (d *directory) newPartition(selected *logdir.Partition) *partition {
-	p := &partition{findings: findings{dir: d.dir, partition: selected}, directory: d, stateRead: make(chan struct{})}
-	p.log = Log{Partition: selected, EndOffset: -1}
-	p.log.Acknowledged = max(p.checkpointed(logdir.RecoveryPointFile), p.checkpointed(logdir.HighWatermarkFile))
-	return p
+// partitionCheck is a check under way. Workers scan its segments in any order;
+// everything else happens in order, on one goroutine.
+type partitionCheck struct {
+	*partition
+	run       *run
+	in        *directory
+	view      *forecast.Log
+	indexes   indexCheck
+	producers producerCheck
+	stateRead chan struct{} // closed when readState is done
 }
 
-func (p *partition) fail(err error) { p.directory.fail(&p.findings, err) }
-
-func (p *partition) isMetadata() bool { return p.partition.Topic == logdir.MetadataTopic }
-
-// retired reports a folder that the broker will never serve.
-func (p *partition) retired() bool {
-	return p.partition.Suffix == logdir.DeleteFolder || p.partition.Suffix == logdir.StrayFolder
+// schedule hands a partition to the workers. The result is complete once they have finished.
+func schedule(r *run, d *directory, p *broker.Partition) *partition {
+	result := &partition{
+		findings: findings{dir: d.dir, partition: p.Partition, running: d.running},
+		log:      &Log{Partition: p.Partition, EndOffset: -1},
+	}
+	loaded, err := p.Load()
+	if result.fail(err); loaded == nil {
+		result.log.Unread = true
+		return result
+	}
+	c := &partitionCheck{partition: result, run: r, in: d, view: &forecast.Log{Log: loaded, End: -1}, stateRead: make(chan struct{})}
+	for _, s := range loaded.Segments {
+		c.view.Scanned = append(c.view.Scanned, &forecast.Segment{Summary: scan.New(p.Partition, s)})
+	}
+	c.indexes = indexCheck{out: &result.findings, log: c.view, run: r}
+	c.producers = newProducerCheck(&result.findings, c.view, r.OnIndex != nil)
+	r.workers.start(c.readState, func() {})
+	for i, s := range c.view.Scanned {
+		r.workers.start(func() { c.scan(s) }, func() { c.fold(i) })
+	}
+	r.workers.then(c.finish)
+	return result
 }
 
 // whole reports that the folder was asked for, and not just some of its files.
-func (p *partition) whole() bool { return p.partition.Only == nil }
+func (c *partitionCheck) whole() bool { return c.view.Only == nil }
 
-// leftOpen reports that no clean stop has closed the active segment. The
-// metadata log and retired folders are never closed.
-func (p *partition) leftOpen() bool { return !p.clean || p.isMetadata() || p.retired() }
-
-func (p *partition) active() *scanned { return p.segments[len(p.segments)-1] }
-
-func (p *partition) schedule() {
-	listing, err := p.partition.List()
-	if p.fail(err); listing == nil {
-		p.log.Unread = true
-		return
+// readState reads the small files. It runs beside the scans, which leave the findings alone.
+func (c *partitionCheck) readState() {
+	defer close(c.stateRead)
+	log := c.view.Log
+	_, _ = log.Epochs() // read here, on a worker; the view keeps the result
+	c.producers.readSnapshots(c.run.Quick)
+	if log.IsMetadata() || !c.whole() {
+		c.addFaults(startup.CheckSnapshots(log, c.run.Quick)...)
 	}
-	p.listing = listing
-	for _, s := range p.settleLeftovers() {
-		p.segments = append(p.segments, &scanned{Segment: s, firstOffset: -1, lastOffset: s.Base - 1})
-	}
-	p.takeEndFromSnapshot()
-	p.workers.start(p.readState, func() {})
-	for i, s := range p.segments {
-		p.workers.start(func() { p.scan(s) }, func() { p.fold(i) })
-	}
-	p.workers.then(p.finish)
-}
-
-// takeEndFromSnapshot is for a copy, which has no checkpoints. A clean stop
-// leaves a snapshot at the log's end.
-func (p *partition) takeEndFromSnapshot() {
-	for _, name := range p.listing.Files {
-		if p.dir.Bare && len(p.segments) > 0 && name.Kind == logdir.Snapshot && name.Leftover == "" && name.Offset > p.active().Base {
-			p.log.Acknowledged = name.Offset
-		}
+	if c.whole() {
+		checkNames(&c.findings, log)
+		c.topicID = checkTopicID(&c.findings, log, c.in.node)
+		c.addFaults(startup.CheckAccess(c.in.user, log)...)
 	}
 }
 
-// readState reads the small files. It runs beside the scans, which leave the
-// partition's findings alone.
-func (p *partition) readState() {
-	defer close(p.stateRead)
-	p.readEpochs()
-	p.readSnapshots()
-	if p.isMetadata() || !p.whole() {
-		p.checkKRaftSnapshots()
-	}
-	if !p.whole() {
+// scan reads a segment. It runs on a worker, and changes only that segment's summary.
+func (c *partitionCheck) scan(s *forecast.Segment) {
+	if !c.view.Selects(s.Base) && !c.producers.needs(s.Base) {
 		return
 	}
-	p.checkNames()
-	p.checkTopicID()
-	p.checkAccess()
-	if p.isMetadata() {
-		p.checkKRaftFiles()
+	open, err := c.view.Open(s.Segment, logdir.OffsetIndex, logdir.TimeIndex)
+	if err != nil {
+		s.Errs = append(s.Errs, err)
+		return
+	}
+	defer open.Close()
+	if c.run.ctx.Done() != nil {
+		open.Log = cancellable{c.run.ctx, open.Log}
+	}
+	s.Info, s.Size = open.Info, open.Size
+	if s.Info.ModTime().Before(c.run.ModifiedSince) || c.run.Quick && c.endsSuffice(s, open) {
+		return
+	}
+	c.readInFull(s, open)
+}
+
+// endsSuffice is false where the next start will read more than the ends, or where they look wrong.
+func (c *partitionCheck) endsSuffice(s *forecast.Segment, open *logdir.OpenSegment) bool {
+	if forecast.InCrashRecovery(c.view.Partition, s.Segment, !c.in.CleanShutdown()) {
+		return false
+	}
+	ends, sound := s.ReadEnds(c.view.Log, open)
+	if <-c.stateRead; !sound || c.view.Replays(ends.LastOffset) {
+		return false
+	}
+	s.Summary = ends
+	return true
+}
+
+func (c *partitionCheck) readInFull(s *forecast.Segment, open *logdir.OpenSegment) {
+	options := scan.Options{Decoders: c.run.decoders, MayReadAhead: c.run.workers.halfIdle}
+	if c.run.OnIndex != nil {
+		options.Builder = index.NewBuilder(s.Base, c.indexes.interval())
+	}
+	if c.run.OnSegment != nil {
+		each, done := c.run.OnSegment(c.view.Log, s.Segment)
+		options.Each = each
+		defer done()
+	}
+	if s.ReadInFull(c.view.Log, open, options); s.Extent != scan.InFull {
+		return
+	}
+	if err := s.Retrace(open, c.in.CleanShutdown(), c.indexes.interval); err != nil {
+		s.Fail(err)
 	}
 }
 
 // fold takes the segments in order.
-func (p *partition) fold(i int) {
-	s := p.segments[i]
-	for _, err := range s.errs {
-		p.fail(err)
+func (c *partitionCheck) fold(i int) {
+	s := c.view.Scanned[i]
+	for _, err := range s.Errs {
+		c.fail(err)
 	}
 	switch {
-	case !p.partition.Selects(s.Base):
-	case s.extent == inFull:
-		p.segmentsRead, p.bytesRead, p.read = p.segmentsRead+1, p.bytesRead+s.size, p.read.plus(s.good)
-		p.reportStretches(s)
-		p.reportIndexes(s)
-	case len(s.errs) == 0 && (p.Quick || !p.ModifiedSince.IsZero()):
-		p.skipped++
+	case !c.view.Selects(s.Base):
+	case s.Extent == scan.InFull:
+		c.segmentsRead++
+		c.read = c.read.Plus(scan.Tally{Batches: s.Good.Batches, Records: s.Good.Records, Bytes: s.Size})
+		c.indexes.report(s)
+	case len(s.Errs) == 0 && (c.run.Quick || !c.run.ModifiedSince.IsZero()):
+		c.skipped++
 	}
-	p.log.Transactional = p.log.Transactional || s.events.open != nil
-	p.foldTransactions(i)
+	c.log.Transactional = c.log.Transactional || s.Transactions.Transactional()
+	c.producers.pass(i)
 }
 
-func (p *partition) finish() {
-	p.summarise()
-	p.checkOrder()
-	p.checkEpochs()
-	p.describeStretches()
-	p.finishTransactions()
-	if p.whole() {
-		p.checkSnapshotsAgainstLog()
-		p.checkCheckpoints()
-		p.checkLogStart()
-		p.checkOnlyCopies()
+func (c *partitionCheck) finish() {
+	log, out := c.view, &c.findings
+	epochs := newEpochCheck(log)
+	c.summarise(epochs)
+	checkDamage(out, log)
+	checkOrder(out, log, c.run.now)
+	checkLeftovers(out, log)
+	c.indexes.reportAborts()
+	if c.whole() {
+		epochs.report(out)
+		c.producers.report(c.run.now)
+		checkAgainstCheckpoints(out, log, c.log.StartOffset)
+		checkOrphans(out, log)
+		checkRetired(out, log)
 	}
-	p.forecast()
-	p.log.Unread = slices.ContainsFunc(p.errs, func(err error) bool { return !errors.Is(err, batch.ErrTooLarge) })
-	slices.SortStableFunc(p.all, func(a, b *Finding) int { return strings.Compare(a.Path, b.Path) })
-	for _, f := range p.all {
-		f.segment = nil
+	if c.whole() && log.IsMetadata() {
+		c.addFaults(startup.CheckMetadataLog(log)...)
 	}
-	// Memory must not grow with the number of partitions by more than their findings.
-	p.listing, p.segments, p.snapshots, p.transactions = nil, nil, nil, transactions{}
+	concludePartition(c.partition, log, text.QuotePath(log.Path)+c.in.arguments, c.in.askedWhole)
+	c.log.Unread = slices.ContainsFunc(c.errs, func(err error) bool { return !errors.Is(err, batch.ErrTooLarge) })
+	slices.SortStableFunc(c.all, func(a, b *Finding) int { return strings.Compare(a.Path, b.Path) })
+	if c.run.OnLog != nil {
+		c.run.OnLog(log.Log)
+	}
 }
 
-func (p *partition) summarise() {
-	if len(p.segments) == 0 {
-		p.log.EndOffset = p.checkpointed(logdir.LogStartFile) // the broker starts an empty log there
-		return
+func (c *partitionCheck) summarise(epochs *epochCheck) {
+	view, log := c.view, c.log
+	switch active := view.Active(); {
+	case active == nil:
+		view.End = view.Start // the broker begins an empty log there
+	case active.Extent != scan.Unread:
+		view.End = active.LastOffset + 1
 	}
-	if p.active().extent != unread {
-		p.log.EndOffset = p.active().lastOffset + 1
+	log.EndOffset, log.Segments, log.Acknowledged = view.End, view.Segments, view.Acknowledged
+	log.Compacted, _ = view.Settings().Compacted()
+	log.Tiered = isTiered(view)
+	log.Epochs, log.StartOffset = epochs.derive()
+	c.hasEpochs = len(epochs.stored) > 0
+	if metadata, _ := view.Dir.Node.Metadata(); !view.Dir.Bare && !view.Retired() {
+		log.Replicas = metadata.Replicas(view.Topic, view.Number)
+		if topic, _ := metadata.Topic(view.Topic); metadata.Complete() {
+			log.TopicID = topic.ID
+		}
 	}
-	for _, s := range p.segments {
-		p.log.Segments = append(p.log.Segments, s.Segment)
-	}
-	p.log.Compacted = p.compacted()
-}
-
-// setting is a topic's setting from the metadata log, or "".
-func (p *partition) setting(name string) string {
-	setting, _ := p.metadata().Setting(p.partition.Topic, name)
-	return setting.Value
-}
-
-// known reports whether the metadata log describes the topic.
-func (p *partition) known() bool {
-	_, known := p.metadata().Topic(p.partition.Topic)
-	return known && p.metadata().Complete() && !p.retired()
-}
-
-// compacted is true only where that is known.
-func (p *partition) compacted() bool {
-	return p.checkpointed(logdir.CleanerFile) > 0 || strings.Contains(p.setting("cleanup.policy"), "compact")
-}
-
-// neverCompacted is true only where that is known. The broker's own default is
-// not, but the cleaner's checkpoint lists what it has worked on.
-func (p *partition) neverCompacted() bool {
-	return p.known() && !strings.Contains(p.setting("cleanup.policy"), "compact") && p.checkpointed(logdir.CleanerFile) == 0
 }

@@ -1,6 +1,9 @@
 package verify
 
-import "kafsck/format/text"
+import (
+	"kafsck/format/broker"
+	"kafsck/format/text"
+)
 
 // Remedy is what mends a finding. Programs read it, and people read Finding.Fix.
 type Remedy string
@@ -11,6 +14,13 @@ const (
 	RemedyByHand           Remedy = "by-hand"
 	RemedyAbortTransaction Remedy = "abort-transaction"
 	RemedyRefill           Remedy = "refill" // from another replica
+	RemedyRecoverCluster   Remedy = "recover-cluster"
+)
+
+// The remedies for what the files that were given cannot show. No start is known to be safe beside them.
+const (
+	RemedyVerifyNode    Remedy = "verify-node" // with server.properties
+	RemedyVerifyCluster Remedy = "verify-cluster"
 )
 
 // The remedies that a command of kafsck's carries out.
@@ -28,16 +38,19 @@ const (
 	RemedyLowerCheckpoint        Remedy = "lower-checkpoint"
 	RemedyResetLogStart          Remedy = "reset-log-start"
 	RemedyRestoreLogStart        Remedy = "restore-log-start"
+	RemedyTrim                   Remedy = "trim"
 )
 
 // Command is the kafsck command that carries the remedy out when it is given the
 // damaged files alone, such as "repair --deep". It is "" where there is none.
 func (r Remedy) Command() string {
 	switch r {
-	case RemedyNone, RemedyByHand, RemedyAbortTransaction, RemedyRefill, "":
+	case RemedyNone, RemedyByHand, RemedyAbortTransaction, RemedyRefill, RemedyRecoverCluster, RemedyVerifyNode, RemedyVerifyCluster, "":
 		return ""
 	case RemedyRebuildIndex:
 		return "rebuild"
+	case RemedyTrim:
+		return "trim"
 	case RemedyMendRecords:
 		return "repair --deep"
 	}
@@ -45,35 +58,40 @@ func (r Remedy) Command() string {
 }
 
 // prescribe gives a finding its row's remedy and fix, unless its check chose others.
-func (f *Finding) prescribe() {
-	row := f.Code.row()
-	switch {
+func (f *Finding) prescribe(row row, arguments string) {
+	switch s := f.fault.Segment; {
 	case f.Remedy != "":
 	case f.Severity == Note && row.remedy.Command() != "":
 		f.Remedy = RemedyNone
-	case row.remedy == RemedyRebuildIndex && f.segment != nil && f.segment.Leftover != "":
+	case row.remedy == RemedyRebuildIndex && s != nil && s.Leftover != "":
 		f.Remedy = RemedySettleLeftovers // only a repair puts a .swap in place
 	default:
 		f.Remedy = row.remedy
 	}
 	switch {
 	case f.Fix != "":
-	case row.advice != "" && f.Remedy == row.remedy:
-		f.Fix = row.advice
 	case f.Remedy.Command() != "":
-		f.Fix = "kafsck " + f.Remedy.Command() + " " + text.QuotePath(f.folder())
+		f.Fix = "kafsck " + f.Remedy.Command() + " " + arguments
+	case row.advice != "":
+		f.Fix = row.advice
 	default:
 		f.Fix = "Nothing is needed."
 	}
 }
 
-// folder is the partition's, or for a directory's own files the directory.
-func (f *Finding) folder() string {
-	switch {
-	case f.Partition != nil:
-		return f.Partition.Path
-	case f.Dir != nil:
-		return f.Dir.Path
+// nodeArguments follow a folder in a fix, so that the command sees the rest of the node as this run did.
+func nodeArguments(d *broker.Dir, configPath string) (arguments string) {
+	for _, other := range d.Node.Dirs {
+		switch log := other.Metadata(); {
+		case other.Path == d.Path:
+		case other.Whole:
+			arguments += " " + text.QuotePath(other.Path)
+		case log != nil:
+			arguments += " " + text.QuotePath(log.Path)
+		}
 	}
-	return f.Path
+	if configPath != "" {
+		arguments += " --config " + text.QuotePath(configPath)
+	}
+	return arguments
 }

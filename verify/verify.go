@@ -3,10 +3,13 @@
 package verify
 
 import (
+	"context"
 	"slices"
 	"time"
 
+	"kafsck/format/broker"
 	"kafsck/format/logdir"
+	"kafsck/format/segment"
 	"kafsck/format/state"
 )
 
@@ -23,16 +26,28 @@ type Options struct {
 	Jobs int
 	// MaxBatchBytes caps what Deep decodes. Zero means batch.DefaultLimit.
 	MaxBatchBytes int64
+
 	// OneBroker says that all the directories belong to the same broker.
 	OneBroker bool
+	// Config is the node's server.properties, or nil. Fixes name it by ConfigPath, if that is set.
+	Config     *state.ServerProperties
+	ConfigPath string
+	// EmptyDirs were given beside the directories, and hold nothing of Kafka's.
+	EmptyDirs []string
 
 	// IndexInterval overrides every topic's index.interval.bytes.
 	IndexInterval *int64
 	// BrokerIndexInterval is the broker's default for it.
 	BrokerIndexInterval *int64
+
 	// OnIndex, if set, is given each index as recovery would write it, from the
 	// same read. Calls come one at a time.
 	OnIndex func(Index)
+	// OnSegment, if set, is called on a worker before a segment is read in full. Then
+	// each is given every readable span in order, and done is called, also after an error.
+	OnSegment func(*broker.Log, logdir.Segment) (each func(*segment.Span), done func())
+	// OnLog, if set, is given each partition that could be listed, after its segments. Calls come one at a time.
+	OnLog func(*broker.Log)
 }
 
 // Report is the result of Run.
@@ -49,6 +64,8 @@ type Report struct {
 	Skipped int64
 	// LostRecords and LostRecordsAfterCrash add up the findings' losses, counting no record twice.
 	LostRecords, LostRecordsAfterCrash int64
+
+	dirs []*broker.Dir
 }
 
 // Count is the number of findings of a severity.
@@ -73,13 +90,15 @@ type Log struct {
 	Segments []logdir.Segment
 	// Unread is set where an I/O error kept some of the partition from being read.
 	Unread bool
-	// Transactional is set where a batch belongs to a transaction, and Compacted
-	// where the cleaner is known to work on the partition.
-	Transactional, Compacted bool
+	// Transactional is set where a batch belongs to a transaction, Compacted where the
+	// cleaner is known to work on the partition, and Tiered where it is known to have remote storage.
+	Transactional, Compacted, Tiered bool
 	// StartOffset is the log start, where the epochs show it to lie inside a segment, or else 0.
 	StartOffset int64
 	// Acknowledged is the highest log end that the checkpoints name, or in a copy a snapshot.
 	Acknowledged int64
+	// LostRecords and LostRecordsAfterCrash are the partition's share of the Report's.
+	LostRecords, LostRecordsAfterCrash int64
 	// Epochs is the leader-epoch-checkpoint that agrees with the batches.
 	Epochs []state.EpochStart
 	// TopicID and Replicas come from the metadata log, where it has them.
@@ -90,66 +109,61 @@ type Log struct {
 // Run checks the selected partitions, and the own files of each directory that
 // was selected whole. It takes no lock, and may run beside a broker.
 func Run(dirs []*logdir.Dir, options Options) *Report {
-	r := &run{Options: options, now: time.Now()}
-	r.Jobs = max(r.Jobs, 1)
-	if r.Deep {
-		r.decoders = startDecoders(r.Jobs, r.MaxBatchBytes)
-		defer r.decoders.stop()
-	}
-	checked := r.check(dirs)
-	r.recheckRunning(checked)
-
-	report := &Report{}
-	for _, d := range checked {
-		report.take(&d.findings)
-		for _, p := range d.partitions {
-			report.take(&p.findings)
-			report.count(p)
-		}
-	}
+	report, _ := RunContext(context.Background(), dirs, options) // only the context gives an error
 	return report
 }
 
-// run is one call of Run.
-type run struct {
-	Options
-	now      time.Time
-	decoders *decoders
-	workers  *workers
+// RunContext is Run, but stops reading when the context ends. It then returns the context's error, and no report.
+func RunContext(ctx context.Context, dirs []*logdir.Dir, options Options) (*Report, error) {
+	opened := broker.Open(dirs, broker.Options{Config: options.Config, OneNode: options.OneBroker})
+	report := newRun(ctx, options, opened).report(opened)
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return report, nil
 }
 
-// check reads segments in parallel, and folds each partition's in order.
-func (r *run) check(dirs []*logdir.Dir) []*directory {
-	checked := r.readDirectories(dirs)
-	r.workers = newWorkers(r.Jobs)
-	for _, d := range checked {
-		for _, selected := range d.dir.Partitions {
-			p := d.newPartition(selected)
-			d.partitions = append(d.partitions, p)
-			p.schedule()
+// Recheck is Run on other selections from the report's directories, perhaps read
+// through another FS, with the rest of their nodes in sight. Unless a selection is
+// Whole, its directory's own files and the metadata are taken as they were first read.
+func (r *Report) Recheck(dirs []*logdir.Dir, options Options) *Report {
+	opened := make([]*broker.Dir, len(dirs))
+	for i, dir := range dirs {
+		switch first := sameDir(r.dirs, dir); {
+		case first == nil:
+			opened[i] = broker.Open([]*logdir.Dir{dir}, broker.Options{Config: options.Config})[0]
+		case dir.Whole:
+			opened[i] = first.Reread(dir)
+		default:
+			opened[i] = first.Narrow(dir)
 		}
 	}
-	r.workers.wait()
-	checkDuplicates(checked)
-	for _, d := range checked {
-		d.finish()
+	options.EmptyDirs = nil
+	return newRun(context.Background(), options, slices.Concat(r.dirs, opened)).report(opened)
+}
+
+func sameDir(among []*broker.Dir, dir *logdir.Dir) *broker.Dir {
+	if at := slices.IndexFunc(among, func(d *broker.Dir) bool { return d.Path == dir.Path && d.Bare == dir.Bare }); at >= 0 {
+		return among[at]
 	}
-	return checked
+	return nil
+}
+
+func (r *Report) add(d *directory) {
+	r.take(&d.findings)
+	for _, p := range d.partitions {
+		r.take(&p.findings)
+		r.Logs = append(r.Logs, p.log)
+		r.Segments, r.Skipped = r.Segments+p.segmentsRead, r.Skipped+p.skipped
+		r.Batches, r.Records, r.Bytes = r.Batches+p.read.Batches, r.Records+p.read.Records, r.Bytes+p.read.Bytes
+		if !p.hasAlarm() {
+			p.log.LostRecords, p.log.LostRecordsAfterCrash = 0, 0
+		}
+		r.LostRecords, r.LostRecordsAfterCrash = r.LostRecords+p.log.LostRecords, r.LostRecordsAfterCrash+p.log.LostRecordsAfterCrash
+	}
 }
 
 func (r *Report) take(f *findings) {
 	r.Findings = append(r.Findings, f.all...)
 	r.Failures = append(r.Failures, f.errs...)
 }
-
-func (r *Report) count(p *partition) {
-	r.Logs = append(r.Logs, &p.log)
-	r.Segments, r.Skipped = r.Segments+p.segmentsRead, r.Skipped+p.skipped
-	r.Batches, r.Records, r.Bytes = r.Batches+p.read.batches, r.Records+p.read.records, r.Bytes+p.bytesRead
-	if slices.ContainsFunc(p.all, isAlarm) {
-		r.LostRecords += p.lost[nextStart]
-		r.LostRecordsAfterCrash += p.lost[afterCrash]
-	}
-}
-
-func isAlarm(f *Finding) bool { return f.Severity != Note }

@@ -60,6 +60,11 @@ func splitWords(line string) []string {
 	return words
 }
 
+// trimJava is String.trim.
+func trimJava(text string) string {
+	return strings.TrimFunc(text, func(r rune) bool { return r <= ' ' })
+}
+
 // parseInt is Integer.parseInt.
 func parseInt(text string) (int32, bool) {
 	n, ok := parseLong(text)

@@ -24,7 +24,7 @@ func ParseMetaProperties(data []byte) (MetaProperties, error) {
 	}
 	meta := MetaProperties{ClusterID: file.GetString("cluster.id", "")}
 	var ok bool
-	version := strings.TrimFunc(file.GetString("version", "0"), func(r rune) bool { return r <= ' ' })
+	version := trimJava(file.GetString("version", "0"))
 	if meta.Version, ok = parseInt(version); !ok || meta.Version < 0 || meta.Version > 1 {
 		return MetaProperties{}, file.reject("version", "0 or 1")
 	}

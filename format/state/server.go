@@ -15,6 +15,15 @@ type ServerProperties struct {
 	DefaultDir bool
 	// IndexInterval is log.index.interval.bytes, or nil.
 	IndexInterval *int64
+
+	settings map[string]string
+}
+
+// Setting is the value of any key, trimmed as a broker trims it. One that still
+// holds a ${...} is not known, and counts as absent.
+func (s ServerProperties) Setting(key string) (value string, present bool) {
+	value, present = s.settings[key]
+	return value, present
 }
 
 const (
@@ -60,6 +69,7 @@ func ParseServerProperties(data []byte) (config ServerProperties, err error) {
 	}
 	config.Dirs = append(config.Dirs, metadataDir...)
 	config.IndexInterval, err = file.indexInterval()
+	config.settings = file.settings()
 	return config, err
 }
 
@@ -70,11 +80,21 @@ func (f propertiesFile) sets(key string) bool {
 
 // setting is a value as Kafka's ConfigDef trims it.
 func (f propertiesFile) setting(key string) (string, error) {
-	value := strings.TrimFunc(f.GetString(key, ""), func(r rune) bool { return r <= ' ' })
+	value := trimJava(f.GetString(key, ""))
 	if strings.Contains(value, "${") {
 		return "", errorAt(f.lineOf(key), "%s is %s, and nothing has filled in the ${...}: use the file that the broker is started with", key, quote(value))
 	}
 	return value, nil
+}
+
+func (f propertiesFile) settings() map[string]string {
+	all := f.Map()
+	for key, value := range all {
+		if all[key] = trimJava(value); strings.Contains(value, "${") {
+			delete(all, key)
+		}
+	}
+	return all
 }
 
 // lostBackslashes matches what Java leaves of a path such as C:\kafka\logs.

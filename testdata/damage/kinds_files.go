@@ -78,7 +78,7 @@ var stateKinds = []Kind{
 	kind("log start lost", "log-start-lost", [3]string{wrong}, setCheckpoint(logStarts, "0")).of(Trimmed),
 	kind("log start past the end", "log-start-past-end", always(loses), setCheckpoint(logStarts, "9000")),
 	kind("recovery point past the end", "checkpoint-past-end", always(heals), setCheckpoint(recoveryPoints, "9000")),
-	kind("high watermark past the end", "checkpoint-past-end", always(heals), setCheckpoint(highWatermarks, "9000")),
+	kind("high watermark past the end", "checkpoint-past-end", always(ignores), setCheckpoint(highWatermarks, "9000")),
 	kind("cleaner offset past the end", "checkpoint-past-end", always(heals), setCheckpoint(cleanerOffsets, "9000")),
 	kind("checkpoints with CRLF", "", always(ignores), eachCheckpoint(func(name string) func(*Partition) { return editFile(name, crlf) })),
 

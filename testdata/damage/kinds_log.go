@@ -53,7 +53,7 @@ var logKinds = []Kind{
 	kind("closed segment cut between batches", "index-unsound", inClosed(wrong, heals), cutBefore(750)),
 	kind("middle segment empty", "timeindex-unsound", always(wrong), editSegment(second, ".log", empty)),
 	kind("middle segment missing", "offset-gap", always(note), removeSegment(second, ".log", ".index", ".timeindex")),
-	kind("middle .log missing", "orphan-index", always(heals), removeSegment(second, ".log")),
+	kind("middle .log missing", "orphan-index", always(ignores), removeSegment(second, ".log")),
 	kind("batch twice", "duplicate-batch", always(wrong), twice(1490)),
 	kind("segments overlap", "segment-overlap", always(wrong), func(p *Partition) {
 		p.edit(p.file(second, ".log"), func(log []byte) []byte { return append(log, p.batch(800).Bytes...) })

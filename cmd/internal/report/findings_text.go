@@ -33,43 +33,45 @@ func kindOf(f *verify.Finding) kind {
 	return kind{f.Code, f.Severity, f.Broker.Outcome, f.BrokerAfterCrash.Outcome}
 }
 
-// homeOf is the folder that a finding is listed under.
-func homeOf(f *verify.Finding) string {
+// listedUnder is the folder that a finding is listed under.
+func listedUnder(f *verify.Finding) string {
 	if f.Partition != nil {
 		return f.Partition.Path
 	}
 	return f.Dir.Path
 }
 
-// printFindings groups by partition. What repeats comes first, and notes before
-// damage, so that the worst stands nearest to the verdict.
+// printFindings prints errors, then warnings, then notes.
 func printFindings(out *term.Console, findings []*verify.Finding) {
+	for _, severity := range []verify.Severity{verify.Error, verify.Warning, verify.Note} {
+		printOfOneSeverity(out, slices.DeleteFunc(slices.Clone(findings), func(f *verify.Finding) bool { return f.Severity != severity }))
+	}
+}
+
+// printOfOneSeverity groups by partition, and folds what repeats.
+func printOfOneSeverity(out *term.Console, findings []*verify.Finding) {
 	alike := map[kind][]*verify.Finding{}
 	for _, f := range findings {
 		if foldable(f) {
 			alike[kindOf(f)] = append(alike[kindOf(f)], f)
 		}
 	}
-	var homes []string
-	byHome := map[string][]*verify.Finding{}
+	var folders []string
+	byFolder := map[string][]*verify.Finding{}
 	for _, f := range findings {
-		switch same := alike[kindOf(f)]; {
+		switch same, folder := alike[kindOf(f)], listedUnder(f); {
 		case len(same) > foldAbove && f == same[0]:
 			printFolded(out, same)
 		case len(same) > foldAbove && foldable(f):
 		default:
-			if byHome[homeOf(f)] == nil {
-				homes = append(homes, homeOf(f))
+			if byFolder[folder] == nil {
+				folders = append(folders, folder)
 			}
-			byHome[homeOf(f)] = append(byHome[homeOf(f)], f)
+			byFolder[folder] = append(byFolder[folder], f)
 		}
 	}
-	for _, damaged := range []bool{false, true} {
-		for _, home := range homes {
-			if slices.ContainsFunc(byHome[home], isAlarm) == damaged {
-				printHome(out, home, byHome[home])
-			}
-		}
+	for _, folder := range folders {
+		printFindingsIn(out, folder, byFolder[folder])
 	}
 }
 
@@ -81,7 +83,7 @@ func printFolded(out *term.Console, same []*verify.Finding) {
 	for _, f := range same {
 		partitions[f.Partition] = true
 	}
-	where := homeOf(first)
+	where := listedUnder(first)
 	if len(partitions) > 1 {
 		where = text.Count(len(partitions), "partition")
 	}
@@ -91,8 +93,8 @@ func printFolded(out *term.Console, same []*verify.Finding) {
 	out.Printf("")
 }
 
-func printHome(out *term.Console, home string, findings []*verify.Finding) {
-	out.PrintIn(term.Bold, "%s", home)
+func printFindingsIn(out *term.Console, folder string, findings []*verify.Finding) {
+	out.PrintIn(term.Bold, "%s", folder)
 	stretches := 0
 	for i, f := range findings {
 		if f.Bytes != nil {
@@ -101,7 +103,7 @@ func printHome(out *term.Console, home string, findings []*verify.Finding) {
 			}
 		}
 		name := ""
-		if f.Path != home {
+		if f.Path != folder {
 			name = " in " + filepath.Base(f.Path)
 		}
 		out.PrintIn(severityColours[f.Severity], "  %-8s %s%s", f.Severity, f.Code, name)
@@ -133,30 +135,44 @@ func damageMap(f *verify.Finding, all []*verify.Finding) string {
 
 func printConsequences(out *term.Console, f *verify.Finding, withLoss bool) {
 	if isAlarm(f) {
-		next, crash := describeForecast(f.Broker, withLoss), describeForecast(f.BrokerAfterCrash, withLoss)
+		next, crash := describeForecast(f, f.Broker, withLoss), describeForecast(f, f.BrokerAfterCrash, withLoss)
 		out.Printf("%snext start: %s", indent, next)
 		if crash != next {
 			out.Printf("%safter a crash: %s", indent, crash)
 		}
 	}
 	switch {
-	case f.Code == verify.OpenTransaction:
+	case f.Remedy == verify.RemedyAbortTransaction:
 		out.Printf("%sif it hangs: %s", indent, f.Fix)
-	case !strings.HasPrefix(f.Fix, "kafsck ") && !strings.HasPrefix(f.Fix, "Nothing is needed"): // the verdict gives our own commands
+	case f.Remedy != verify.RemedyNone && f.Remedy.Command() == "": // the verdict gives our own commands
 		out.Printf("%sfix: %s", indent, f.Fix)
 	}
 }
 
-func describeForecast(f verify.Forecast, withLoss bool) string {
-	if loss := f.Loss; withLoss && loss != nil && loss.Records > 0 {
+func forgetsMetadata(f *verify.Finding, start verify.Forecast) bool {
+	ofMetadata := f.Partition != nil && f.Partition.Topic == logdir.MetadataTopic || f.Code == verify.MetadataLost || f.Code == verify.WrongMode
+	return ofMetadata && isAlarm(f) && start.Outcome == verify.LosesData
+}
+
+func describeForecast(f *verify.Finding, start verify.Forecast, withLoss bool) string {
+	switch loss := start.Loss; {
+	case forgetsMetadata(f, start):
+		return "the node forgets topics, ACLs and settings"
+	case f.Gone != nil && start.Outcome <= verify.Heals:
+		return "the broker goes on without these offsets, and erases this sign of them"
+	case withLoss && loss != nil && loss.Records > 0 && loss.Bytes == 0:
+		return fmt.Sprintf("the broker loses %s from offset %d", text.Count(loss.Records, "good record"), loss.FromOffset)
+	case withLoss && loss != nil && loss.Records > 0:
 		return fmt.Sprintf("the broker loses %s (%s) from offset %d", text.Count(loss.Records, "good record"), text.Size(loss.Bytes), loss.FromOffset)
 	}
-	return map[verify.Outcome]string{
-		verify.Ignores:       "the broker ignores it",
-		verify.Heals:         "the broker heals it",
-		verify.BlocksReaders: "readers get stuck there",
-		verify.ServesWrong:   "readers silently get wrong results",
-		verify.LosesData:     "the broker loses data",
-		verify.RefusesStart:  "the broker does not start",
-	}[f.Outcome]
+	return outcomeSentences[start.Outcome]
+}
+
+var outcomeSentences = map[verify.Outcome]string{
+	verify.Ignores:       "the broker ignores it",
+	verify.Heals:         "the broker heals it",
+	verify.BlocksReaders: "readers get stuck there",
+	verify.ServesWrong:   "readers silently get wrong results",
+	verify.LosesData:     "the broker loses data",
+	verify.RefusesStart:  "the broker does not start",
 }

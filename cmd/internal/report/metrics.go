@@ -58,6 +58,8 @@ func (run Verify) PrintMetrics(out *term.Console, took time.Duration) {
 	g.begin("lost_records", "Good records that a start would delete.")
 	g.add(report.LostRecords, "start", "next")
 	g.add(report.LostRecordsAfterCrash, "start", "after-crash")
+	gone, _ := countGone(report.Findings)
+	g.begin("gone_offsets", "Offsets that the logs have already lost.").add(gone)
 	bit := map[bool]int{true: 1}
 	g.begin("read_bytes", "Bytes of the segments that were read in full.").add(report.Bytes)
 	g.begin("skipped_segments", "Segments that --quick or --modified-since left out.").add(report.Skipped)
@@ -75,7 +77,10 @@ func findingsByDir(report *verify.Report, dirs []*logdir.Dir) map[string][]*veri
 		byLabel[labels[d.Path]] = nil
 	}
 	for _, f := range report.Findings {
-		label := labels[f.Dir.Path]
+		label, given := labels[f.Dir.Path]
+		if !given {
+			label = text.Escape(Absolute(f.Dir.Path)) // an empty one
+		}
 		byLabel[label] = append(byLabel[label], f)
 	}
 	return byLabel

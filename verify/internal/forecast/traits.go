@@ -19,12 +19,14 @@ const (
 
 	// What a start makes of it.
 
-	KillsStart // some step of the start throws on it
-	EndFalls   // a clean start takes the log to end too early
-	ResetsLog  // recovery finds index offsets going backwards, and empties the segment
+	KillsStart  // some step of the start throws on it
+	EndFalls    // a clean start takes the log to end too early
+	ReadAtStart // the start reads these bytes
+	ResetsLog   // recovery finds index offsets going backwards, and empties the segment
 
 	// Of indexes and other files.
 
+	InOffsetIndex  // it is an unsound .index
 	RightAnswers   // the index is malformed, but lookups through it are right
 	LooksExpired   // retention would take the segment for an old one
 	FailsProducers // the next time entry cannot be appended
@@ -33,7 +35,19 @@ const (
 	Superseded     // a newer KRaft snapshot exists
 	FooterTorn     // a KRaft snapshot has all its records, but not its footer
 	MakesSegment   // the broker creates an empty segment at the offset in its name
+	RecordsGone    // it shows that records were lost before this start
+	NewCluster     // the node would come up with metadata that lacks its topics, and no other voter has them
+	NoQuorum       // the other voters are too few to elect a leader
+	UnderZooKeeper // the broker runs in ZooKeeper mode
 )
 
 // Has reports whether all the given traits are set.
 func (t Trait) Has(traits Trait) bool { return t&traits == traits }
+
+// If returns the trait where it applies, and otherwise none.
+func (t Trait) If(applies bool) Trait {
+	if applies {
+		return t
+	}
+	return 0
+}

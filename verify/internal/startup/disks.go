@@ -1,0 +1,74 @@
+package startup
+
+import (
+	"slices"
+
+	"kafsck/format/broker"
+	"kafsck/format/text"
+)
+
+// These follow LogManager.
+const (
+	foreignFolder Code = "foreign-folder"
+	diskFull      Code = "disk-full"
+)
+
+func (f *Faults) checkDisk(d *broker.Dir) {
+	f.checkBootstrapSnapshot(d.Dir)
+	f.checkForeignFolders(d)
+	f.checkOwnAccess(d.Dir)
+	const needed = 1 << 20 // a start writes checkpoints, snapshots and index pages
+	if free, known := d.FS.Free(d.Path); known && free < needed {
+		f.add(diskFull, d.Dir, d.Path, "the disk has less than %s free", text.Size(needed))
+	}
+}
+
+func (f *Faults) checkForeignFolders(d *broker.Dir) {
+	if len(d.Foreign) == 0 || !LoadsPartitions(d) {
+		return
+	}
+	for _, name := range d.Foreign {
+		fault := f.add(foreignFolder, d.Dir, d.File(name), "the broker takes every folder here for a partition, and this is no partition's name")
+		if name == "lost+found" {
+			fault.Advice = "Remove it if it is empty, or better, keep the log directory in a folder below the mount point."
+		}
+	}
+}
+
+// checkAllDisksSeen goes by server.properties, or else by the broker's registration.
+func (f *Faults) checkAllDisksSeen(d *broker.Dir, emptyDirs []string) {
+	n := d.Node
+	if configured(d) {
+		for _, path := range n.Config.Dirs {
+			if !slices.Contains(emptyDirs, path) && !slices.ContainsFunc(n.Dirs, func(seen *broker.Dir) bool { return seen.Whole && isDir(seen, path) }) {
+				f.add(configUnseen, d.Dir, d.Path, "server.properties also names %s, which was not read", path)
+			}
+		}
+		return
+	}
+	view, _ := n.Metadata() // the log's own check reports the error
+	if view.Image() == nil {
+		return
+	}
+	registered := len(view.Image().Brokers[NodeID(n)].LogDirs)
+	seen := len(slices.DeleteFunc(slices.Clone(n.Dirs), func(seen *broker.Dir) bool { return !seen.Whole || !LoadsPartitions(seen) }))
+	if seen < registered {
+		f.add(configUnseen, d.Dir, d.Path, "not all of the broker's log directories were read: it has registered %d, and %d were given", registered, seen)
+	}
+}
+
+// Survives reports whether a broker goes on without some log directories that
+// have failed: it needs another one, and that of the metadata log.
+func Survives(n *broker.Node, failed []*broker.Dir) bool {
+	if slices.ContainsFunc(failed, func(d *broker.Dir) bool { return d.Metadata() != nil }) {
+		return false
+	}
+	if logDirs, _ := configuredDirs(n); configured(failed[0]) {
+		return slices.ContainsFunc(logDirs, func(path string) bool {
+			return !slices.ContainsFunc(failed, func(d *broker.Dir) bool { return isDir(d, path) })
+		})
+	}
+	return slices.ContainsFunc(n.Dirs, func(d *broker.Dir) bool {
+		return !slices.ContainsFunc(failed, func(other *broker.Dir) bool { return other.Path == d.Path }) && !d.Bare && LoadsPartitions(d)
+	})
+}
