@@ -63,6 +63,7 @@ Exit codes: 0 nothing wrong, 1 damage, 2 could not do the job,
 		newTrimCommand(a),
 		newUndoCommand(a),
 		newDiffCommand(a),
+		newClusterCommand(a),
 		newGroupsCommand(a),
 		newMetadataCommand(a),
 	)

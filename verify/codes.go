@@ -38,6 +38,7 @@ var table = []section{
 	{"State files", stateCodes},
 	{"The node", nodeCodes},
 	{"Names and leftovers", nameCodes},
+	{"A cluster", clusterCodes},
 }
 
 func (c Code) row() row {
