@@ -18,7 +18,7 @@ const (
 var clusterCodes = map[Code]row{
 	ElectionLosesRecords: {
 		outcomes:  always(LosesData),
-		remedy:    RemedyByHand,
+		remedy:    RemedyRecoverCluster,
 		advice:    "Start no node. 'kafsck cluster plan' lets the best replica lead.",
 		meaning:   "Kafka could elect a replica that lacks records",
 		kafkaSays: "`Truncating to offset`",
@@ -49,19 +49,19 @@ var clusterCodes = map[Code]row{
 	},
 	FolderUnassigned: {
 		outcomes: always(LosesData),
-		remedy:   RemedyByHand,
+		remedy:   RemedyRecoverCluster,
 		advice:   "Start no node if the records matter. 'kafsck cluster plan' adds the folders that the metadata lacks.",
 		meaning:  "The metadata lacks a folder",
 	},
 	NoQuorum: {
 		outcomes: always(RefusesStart),
-		remedy:   RemedyByHand,
+		remedy:   RemedyRecoverCluster,
 		advice:   "Bring the voters back. If they are gone for good, use 'kafsck cluster plan --lost-node'.",
 		meaning:  "No majority of the voters can vote",
 	},
 	MetadataDiffers: {
 		outcomes: always(LosesData),
-		remedy:   RemedyByHand,
+		remedy:   RemedyRecoverCluster,
 		advice:   "Start no node. 'kafsck cluster plan' gives every node the best metadata.",
 		meaning:  "The metadata logs disagree",
 	},

@@ -26,12 +26,6 @@ type mark struct {
 // maxMarks keeps a digest near 600 bytes.
 const maxMarks = 80
 
-// roundest is the number above first and up to end that has the most trailing zero bits.
-func roundest(first, end int64) (offset int64, zeros int) {
-	zeros = bits.Len64(uint64(first^end)|1) - 1
-	return end >> zeros << zeros, zeros
-}
-
 // batchHash binds a batch's checksum to its place in the log.
 func batchHash(crc uint32, lastOffset int64) uint32 {
 	const golden = 0x9e3779b97f4a7c15

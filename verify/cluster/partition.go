@@ -162,6 +162,7 @@ func (c *comparison) checkLostOffsets() {
 	f := c.found.add(verify.OffsetsLost, c.Best.Path(), "no replica holds %s", lost).about(c.Partition).costs(lost)
 	if len(c.unseen) > 0 {
 		f.Severity, f.Message = verify.Warning, fmt.Sprintf("no replica that was given holds %s; unseen %s may", lost, nodesNamed(c.unseen))
+		f.Fix = "Give the unseen nodes too."
 		return
 	}
 	f.weigh(c.committed)

@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"encoding/binary"
+	"math/bits"
 	"slices"
 	"sync"
 
@@ -19,7 +20,14 @@ const marksPerRoundness = 64
 // latestMarks has a ring of marks for each number of trailing zero bits.
 type latestMarks struct {
 	rings  [64][marksPerRoundness]mark
-	counts [64]int
+	counts [64]uint
+}
+
+// offer marks the roundest offset that a batch reaches.
+func (l *latestMarks) offer(first, end int64, sum, breaks uint32) {
+	zeros := uint(bits.Len64(uint64(first^end)>>1)) & 63
+	l.rings[zeros][l.counts[zeros]%marksPerRoundness] = mark{end >> zeros << zeros, sum, breaks}
+	l.counts[zeros]++
 }
 
 var latestMarksPool = sync.Pool{New: func() any { return new(latestMarks) }}
@@ -42,10 +50,28 @@ func newTally(base, cleanedBelow int64) *tally {
 	return &tally{base: base, end: base, cleanedBelow: cleanedBelow, producerID: -1, highestEpoch: -1}
 }
 
-// add is the hot path: it runs for every readable batch.
+// add is the hot path. Nearly every batch simply continues the one before it, and takes no call.
 func (t *tally) add(span *segment.Span) {
 	b := span.Batch
-	first, last, count, crc := b.BaseOffset(), b.LastOffset(), int64(b.Count()), b.CRC()
+	if b.Magic() < 2 || t.latest == nil {
+		t.addUnusual(span)
+		return
+	}
+	b = b[:batch.HeaderSize] // one check of bounds for all fields
+	first, last, crc, producerID := b.BaseOffset(), b.LastOffset(), b.CRC(), b.ProducerID()
+	_, stamped := b.DeleteHorizon()
+	if n := len(t.epochs); first != t.end || int64(b.Count()) != last+1-first || stamped || b.Control() || n == 0 || t.epochs[n-1].Epoch != b.LeaderEpoch() {
+		t.addUnusual(span)
+		return
+	}
+	t.epochs[len(t.epochs)-1].LastOffset = last
+	t.sum, t.end, t.producerID = t.sum+batchHash(crc, last), last+1, max(t.producerID, producerID)
+	t.latest.offer(first, t.end, t.sum, t.breaks)
+}
+
+func (t *tally) addUnusual(span *segment.Span) {
+	b := span.Batch
+	first, last, count, epoch := b.BaseOffset(), b.LastOffset(), int64(b.Count()), b.LeaderEpoch()
 	if b.Wrapper() {
 		first, count = t.end, last+1-t.end
 	}
@@ -55,21 +81,11 @@ func (t *tally) add(span *segment.Span) {
 	if _, stamped := b.DeleteHorizon(); stamped || first != t.end || count != last+1-first {
 		t.addBreak(first, last, count)
 	}
-	if b.Control() {
-		crc = controlChecksum(b)
-	}
-	t.sum, t.end = t.sum+batchHash(crc, last), last+1
-	t.producerID = max(t.producerID, b.ProducerID())
-	if n, epoch := len(t.epochs), b.LeaderEpoch(); n > 0 && t.epochs[n-1].Epoch == epoch {
-		t.epochs[n-1].LastOffset = last
-	} else if t.highestEpoch = max(t.highestEpoch, epoch); epoch >= 0 && span.Cause == segment.Good {
+	if t.highestEpoch = max(t.highestEpoch, epoch); epoch >= 0 && span.Cause == segment.Good {
 		t.addRun(EpochRun{epoch, first, last})
 	}
-
-	offset, zeros := roundest(first, last+1)
-	slot := &t.latest.rings[zeros&63][t.latest.counts[zeros&63]&(marksPerRoundness-1)]
-	slot.offset, slot.sum, slot.breaks = offset, t.sum, t.breaks
-	t.latest.counts[zeros&63]++
+	t.sum, t.end, t.producerID = t.sum+batchHash(checksumOf(b), last), last+1, max(t.producerID, b.ProducerID())
+	t.latest.offer(first, t.end, t.sum, t.breaks)
 }
 
 // addRun drops the runs of higher epochs before it, as the broker's own list does.
@@ -107,8 +123,8 @@ func appendBounded(ranges []Range, next Range) []Range {
 	return append(ranges, next)
 }
 
-// controlChecksum leaves out of a transaction marker what a repair cannot write again as it was.
-func controlChecksum(b batch.Batch) uint32 {
+// checksumOf leaves out of a transaction marker what a repair cannot write again as it was.
+func checksumOf(b batch.Batch) uint32 {
 	marker, isMarker := b.Marker()
 	switch {
 	case !isMarker:

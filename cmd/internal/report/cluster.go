@@ -180,7 +180,7 @@ func (c Cluster) printVerdict(out *term.Console) {
 	case !c.KRaft():
 		out.PrintIn(term.Green, "The replicas agree on what they hold.")
 	default:
-		out.PrintIn(term.Green, "The cluster is safe to start, in any order.")
+		out.PrintIn(term.Green, "The cluster is safe to start, in any order: it keeps every committed record that its disks hold.")
 	}
 	if c.KRaft() && c.worstOutcome() >= verify.LosesData && !c.raises(verify.PlanIncomplete) &&
 		c.raises(verify.ElectionLosesRecords, verify.MetadataDiffers, verify.MetadataLost, verify.FolderUnassigned) {
