@@ -196,6 +196,8 @@ func (run Trim) next(total space) string {
 	switch {
 	case !total.planned && run.Free == "":
 		words = append(words, "--free", fmt.Sprintf("%dMiB", 4*total.start>>20+1)) // so that the broker can also work for a while
+	case pending && !total.planned: // nobody should paste a command that takes all there is
+		return "ask for less, or grow the disk. This plan takes all that a trim can."
 	case pending && run.Free != "":
 		words = append(words, "--apply", "--free", text.Quote(run.Free))
 	case pending:
