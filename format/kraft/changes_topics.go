@@ -12,9 +12,6 @@ const (
 	sameRecoveryState = -1
 )
 
-// brokerListFields names the lists of [Partition.brokerLists].
-var brokerListFields = [...]string{"replicas", "isr", "addingReplicas", "removingReplicas", "eligibleLeaderReplicas", "lastKnownElr"}
-
 func addTopic(m *Image, v schema.Value) error {
 	m.Topics.Add(v.Field("name").Text(), v.Field("topicId").UUID())
 	return nil
@@ -38,19 +35,15 @@ func removeTopic(m *Image, v schema.Value) error {
 	return err
 }
 
-// setPartition and changePartition fill a scratch Partition by hand: [schema.Value.Store] would allocate its lists.
+// setPartition and changePartition work in a scratch Partition, so that its lists are reused.
 func setPartition(topics Topics, v schema.Value, p *Partition) error {
 	topic, err := topicOf(topics, v)
-	if err != nil {
-		return err
+	if err == nil {
+		p.ELR, p.LastKnownELR = p.ELR[:0], p.LastKnownELR[:0]
+		p.read(v)
+		topic.set(p)
 	}
-	p.Number, p.Leader = int32(v.Field("partitionId").Int()), int32(v.Field("leader").Int())
-	p.LeaderEpoch, p.PartitionEpoch = int32(v.Field("leaderEpoch").Int()), int32(v.Field("partitionEpoch").Int())
-	p.LeaderRecoveryState = int8(v.Field("leaderRecoveryState").Int())
-	p.ELR, p.LastKnownELR = p.ELR[:0], p.LastKnownELR[:0]
-	readLists(v, p)
-	topic.Set(*p)
-	return nil
+	return err
 }
 
 func changePartition(topics Topics, v schema.Value, p *Partition) error {
@@ -61,34 +54,61 @@ func changePartition(topics Topics, v schema.Value, p *Partition) error {
 	if number := int32(v.Field("partitionId").Int()); !topic.unpack(number, p) {
 		return fmt.Errorf("topic %q has no partition %d", topic.Name, number)
 	}
-	if leader := int32(v.Field("leader").Int()); leader != sameLeader {
-		p.Leader, p.LeaderEpoch = leader, p.LeaderEpoch+1
+	leader, recoveryState := p.Leader, p.LeaderRecoveryState
+	if p.read(v); p.Leader == sameLeader {
+		p.Leader = leader
+	} else {
+		p.LeaderEpoch++
 	}
-	if state := int8(v.Field("leaderRecoveryState").Int()); state != sameRecoveryState {
-		p.LeaderRecoveryState = state
+	if p.LeaderRecoveryState == sameRecoveryState {
+		p.LeaderRecoveryState = recoveryState
 	}
 	p.PartitionEpoch++
-	readLists(v, p)
-	topic.Set(*p)
+	topic.set(p)
 	return nil
 }
 
-// readLists replaces those of p's lists that are not null in the record.
-func readLists(v schema.Value, p *Partition) {
-	for i, list := range p.brokerLists() {
-		if field := v.Field(brokerListFields[i]); !field.IsNull() {
-			*list = (*list)[:0]
-			for broker := range field.Elements() {
-				*list = append(*list, int32(broker.Int()))
+// read is [schema.Value.Store] without its allocations, for the two records that are nearly all of the metadata.
+func (p *Partition) read(v schema.Value) {
+	for name, field := range v.Fields() {
+		switch name {
+		case "partitionId":
+			p.Number = int32(field.Int())
+		case "leader":
+			p.Leader = int32(field.Int())
+		case "leaderEpoch":
+			p.LeaderEpoch = int32(field.Int())
+		case "partitionEpoch":
+			p.PartitionEpoch = int32(field.Int())
+		case "leaderRecoveryState":
+			p.LeaderRecoveryState = int8(field.Int())
+		case "replicas":
+			readBrokers(&p.Replicas, field)
+		case "isr":
+			readBrokers(&p.ISR, field)
+		case "addingReplicas":
+			readBrokers(&p.AddingReplicas, field)
+		case "removingReplicas":
+			readBrokers(&p.RemovingReplicas, field)
+		case "eligibleLeaderReplicas":
+			readBrokers(&p.ELR, field)
+		case "lastKnownElr":
+			readBrokers(&p.LastKnownELR, field)
+		case "directories":
+			p.Directories = p.Directories[:0]
+			for id := range field.Elements() {
+				p.Directories = append(p.Directories, id.UUID())
 			}
 		}
 	}
-	if field := v.Field("directories"); !field.IsNull() {
-		p.Directories = p.Directories[:0]
-		for id := range field.Elements() {
-			p.Directories = append(p.Directories, id.UUID())
-		}
+}
+
+func readBrokers(into *[]int32, list schema.Value) {
+	brokers := (*into)[:0]
+	for broker := range list.Elements() {
+		brokers = append(brokers, int32(broker.Int()))
 	}
+	*into = brokers
 }
 
 // clearELR empties the eligible leaders of one topic, or of all where it names none.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"path/filepath"
 	"slices"
 	"strconv"
 
@@ -42,8 +41,8 @@ func LoadAt(log *logdir.Partition, lastOffset int64) (*View, error) {
 	// Each file is named after an offset that the log once reached.
 	l.Complete = whole && l.EndOffset > 0 && !slices.ContainsFunc(files, func(n logdir.Name) bool { return n.Offset > l.EndOffset })
 	if slices.Contains(listing.Others, PlanMarkFile) {
-		data, err := logdir.ReadFile(log.Dir.FS, filepath.Join(log.Path, PlanMarkFile))
-		l.Plan, l.err = parsePlanMark(data), errors.Join(l.err, err)
+		l.Plan, err = ReadPlanMark(log.Dir.FS, log.Path)
+		l.err = errors.Join(l.err, err)
 	}
 	return &View{image: l.image, provenance: l.Provenance, nodeID: nodeID(log.Dir)}, l.err
 }
@@ -80,7 +79,7 @@ func (l *loader) loadSnapshot(name logdir.Name) bool {
 		return false
 	}
 	defer file.Close()
-	r, err := replaySnapshot(segment.Segment{Log: file, Size: file.Info().Size()})
+	r, err := replaySnapshot(segment.Segment{Log: file, Size: file.Info().Size(), Salvage: true})
 	if err != nil {
 		if !errors.Is(err, errDamagedSnapshot) {
 			l.noteError(path, err)
@@ -111,7 +110,7 @@ func (l *loader) replaySegment(which logdir.Segment) bool {
 		return false
 	}
 	defer file.Close()
-	file.Evidence = &segment.Evidence{LeftOpen: true}
+	file.Evidence, file.Salvage = &segment.Evidence{LeftOpen: true}, true
 	s := file.Scan()
 	defer s.Close()
 

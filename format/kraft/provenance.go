@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"slices"
+
+	"kafsck/format/logdir"
 )
 
 // Provenance says how far a node's copy of the metadata reaches, and what its [Image] lacks.
@@ -75,11 +78,13 @@ type PlanMark struct {
 	Voters []int32 `json:"voters"`
 }
 
-// parsePlanMark takes a damaged mark for none, so that the node counts as one that still needs the plan.
-func parsePlanMark(data []byte) *PlanMark {
+// ReadPlanMark reads the mark in a metadata log's folder. It takes a malformed
+// one for none, so that the node counts as one that still needs the plan.
+func ReadPlanMark(fsys logdir.FS, folder string) (*PlanMark, error) {
+	data, err := logdir.ReadFile(fsys, filepath.Join(folder, PlanMarkFile))
 	var mark PlanMark
 	if json.Unmarshal(data, &mark) != nil || mark.ID == "" {
-		return nil
+		return nil, err
 	}
-	return &mark
+	return &mark, err
 }

@@ -111,7 +111,9 @@ func (t *TopicImage) Partitions() iter.Seq[Partition] {
 }
 
 // Set adds or replaces a partition.
-func (t *TopicImage) Set(p Partition) {
+func (t *TopicImage) Set(p Partition) { t.set(&p) }
+
+func (t *TopicImage) set(p *Partition) {
 	packed := make([]byte, 0, 64)
 	put := func(n int32) { packed = binary.AppendUvarint(packed, uint64(uint32(n))) }
 	for _, n := range [...]int32{p.Leader, p.LeaderEpoch, p.PartitionEpoch, int32(p.LeaderRecoveryState)} {

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"encoding/binary"
 	"errors"
 	"math"
 )
@@ -47,6 +48,9 @@ func (c *cursor) signed(size int) int64 {
 	if c.err != nil {
 		return 0
 	}
+	if size == 4 { // the usual size, by far
+		return int64(int32(binary.BigEndian.Uint32(c.data[start:])))
+	}
 	n := int64(int8(c.data[start]))
 	for _, b := range c.data[start+1 : c.pos] {
 		n = n<<8 | int64(b)
@@ -56,6 +60,10 @@ func (c *cursor) signed(size int) int64 {
 
 // uvarint reads an unsigned varint. Those of the protocol all fit 31 bits.
 func (c *cursor) uvarint() int {
+	if c.pos < c.end && c.data[c.pos] < 0x80 { // the usual case, by far
+		c.pos++
+		return int(c.data[c.pos-1])
+	}
 	start, n := c.pos, int64(0)
 	for shift := 0; shift < 35; shift += 7 {
 		b := byte(c.signed(1))

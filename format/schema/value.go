@@ -38,6 +38,21 @@ func (v Value) Field(name string) Value {
 	return Value{}
 }
 
+// Fields yields a struct's fields that are not null, with their names. That is quicker than asking for each.
+func (v Value) Fields() iter.Seq2[string, Value] {
+	return func(yield func(string, Value) bool) {
+		n := v.node()
+		if n.null || n.field.kind != kindStruct {
+			return
+		}
+		for i, f := range n.field.fields[:n.size] {
+			if at := int(n.start) + i; !v.m.nodes[at].null && !yield(f.name, Value{v.m, at}) {
+				return
+			}
+		}
+	}
+}
+
 // Elements yields the elements of a list, and nothing for anything else.
 func (v Value) Elements() iter.Seq[Value] {
 	return func(yield func(Value) bool) {
