@@ -27,6 +27,8 @@ A NODE is a log directory, or the inventory that 'cluster collect' made of a nod
 	cmd.AddCommand(
 		newClusterCollectCommand(a),
 		newClusterVerifyCommand(a),
+		newClusterPlanCommand(a),
+		newClusterApplyCommand(a),
 	)
 	return cmd
 }
