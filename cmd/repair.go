@@ -29,6 +29,7 @@ type repairOptions struct {
 	resolve     resolutions
 	from        []string
 	backup      string
+	copyTo      string
 	interval    intervalFlag
 	maxBatch    int64
 }
@@ -52,7 +53,8 @@ command finishes it.`,
 		Example: `  kafsck repair /var/lib/kafka
   kafsck repair --apply /var/lib/kafka
   kafsck repair --apply --from /mnt/broker2/orders-0 /var/lib/kafka/orders-0
-  kafsck repair --apply --accept bit-flip,data-loss --resolve 1003=abort /var/lib/kafka`,
+  kafsck repair --apply --accept bit-flip,data-loss --resolve 1003=abort /var/lib/kafka
+  kafsck repair --apply --accept data-loss --copy-to /mnt/new/kafka /var/lib/kafka`,
 		RunE: func(cmd *cobra.Command, paths []string) error { return runRepair(a, cmd, &o, paths) },
 	}
 	o.addFlags(cmd)
@@ -67,6 +69,7 @@ command finishes it.`,
 	set.StringArrayVar(&o.from, "from", nil, "fill damage from the replica, or the copied segment files, in `DIR`; repeats")
 	set.BoolVar(&o.appendTail, "append-tail", false, "with --from, also append what a longer replica holds after a log's end")
 	set.StringVar(&o.backup, "backup", "", "the undo `FILE` (default: kafsck-TIME.undo in the log directory)")
+	set.StringVar(&o.copyTo, "copy-to", "", "leave a failing log directory as it is, and write a mended copy to the empty `DIR`")
 	return cmd
 }
 
@@ -90,7 +93,7 @@ func runRepair(a *app, cmd *cobra.Command, o *repairOptions, paths []string) err
 		a.beginWriting()
 	}
 	a.Progress.Start("repair", dirs)
-	result, err := rebuild.Repair(a.ctx, dirs, rebuild.RepairOptions{
+	result, err := repairOrCopy(a, o, dirs, rebuild.RepairOptions{
 		Read:  o.fill(verify.Options{Deep: deep, MaxBatchBytes: o.maxBatch, IndexInterval: o.interval.bytes}),
 		Apply: o.apply, Accept: o.accept, Resolve: o.resolve, Donors: donors, AppendTail: o.appendTail, Backup: o.backup,
 		OnWarning: func(message string) { a.Warn("%s", message) },
@@ -186,7 +189,7 @@ func (o *repairOptions) nextCommand(plan *rebuild.Plan, paths []string) string {
 			accept = append(accept, s.Needs...)
 		}
 	}
-	if accept.String() == o.accept.String() && len(unresolved) == 0 && (o.apply || !plan.Changes()) {
+	if accept.String() == o.accept.String() && len(unresolved) == 0 && (o.apply || !plan.Changes() && o.copyTo == "") {
 		return ""
 	}
 	words := []string{"repair --apply"}
@@ -211,6 +214,11 @@ func (o *repairOptions) nextCommand(plan *rebuild.Plan, paths []string) string {
 	}
 	if o.backup != "" && (!o.apply || !plan.Changes()) {
 		add("--backup", text.QuotePath(o.backup))
+	}
+	if o.copyTo != "" && o.apply {
+		paths = []string{o.copyTo} // the old disk has given what it can
+	} else if o.copyTo != "" {
+		add("--copy-to", text.QuotePath(o.copyTo))
 	}
 	add("--index-interval-bytes", o.interval.String())
 	if o.maxBatch != batch.DefaultLimit {
@@ -253,7 +261,7 @@ func showPlan(out *term.Console, plan *rebuild.Plan, o *repairOptions) {
 	}
 	out.Flush()
 	if o.apply && plan.Changes() {
-		// Each changed file is read for its two hashes, to be copied, and to be verified.
-		out.Progress.StartSized("writing", func() int64 { return 4 * plan.DiskBytes })
+		// A changed file is read to be copied, and up to twice for its digests.
+		out.Progress.StartSized("writing", func() int64 { return 3 * plan.DiskBytes })
 	}
 }

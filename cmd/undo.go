@@ -16,10 +16,11 @@ func newUndoCommand(a *app) *cobra.Command {
 	var o undoOptions
 	cmd := &cobra.Command{
 		Use:   "undo FILE",
-		Short: "Put back what a repair changed",
-		Long: `Restores every file that a repair changed, with its owner, mode and modification
-time, also after an interrupted repair. It refuses, and changes nothing, if the
-undo file is damaged or meant for another directory, or the broker has written since.`,
+		Short: "Put back what a repair, a trim or a cluster plan changed",
+		Long: `Restores every file and folder that repair, trim --move-to or cluster apply changed,
+with its owner, mode, extended attributes and modification time, also after an
+interrupted run. It refuses, and changes nothing, if the undo file is damaged or
+meant for another directory, or the broker has written since.`,
 		Example: `  kafsck undo /var/lib/kafka/kafsck-20260102T150405Z.undo
   kafsck undo --dir /mnt/disk1/kafka /root/orders.undo`,
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -37,7 +38,9 @@ undo file is damaged or meant for another directory, or the broker has written s
 func runUndo(a *app, o *undoOptions, file string) error {
 	a.beginWriting()
 	shown := report.Undo{Out: a.Console, JSON: o.format == flags.JSON}
-	result, err := rebuild.Undo(a.ctx, a.files, file, rebuild.UndoOptions{Dir: o.dir, OnRestore: shown.PrintFile})
+	result, err := rebuild.Undo(a.ctx, a.files, file, rebuild.UndoOptions{
+		Dir: o.dir, OnRestore: shown.PrintFile, OnWarning: func(warning string) { a.Warn("%s", warning) },
+	})
 	if err != nil {
 		return a.writeFailed(err)
 	}

@@ -37,7 +37,7 @@ func (a *app) takeResult(result *rebuild.Result) {
 		a.Fail(err)
 	}
 	if result.OwnersLost > 0 {
-		a.Warn("%s kept only group and mode, since this user may not give files away; the broker's user must be able to write them",
+		a.Warn("%s kept only group and mode, since this user may not give files away",
 			text.Count(result.OwnersLost, "file"))
 	}
 	if result.Left.Count(verify.Error)+result.Left.Count(verify.Warning) > 0 {

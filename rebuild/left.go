@@ -18,10 +18,14 @@ type staleDir struct {
 }
 
 // left brings the report up to date with the plan.
-func (p *planner) left(applied bool) *verify.Report {
+func (p *planner) left(applied, ownersLost bool) *verify.Report {
 	var dirs []staleDir
 	for _, d := range p.drafts {
 		dirs = append(dirs, staleAfter(d, applied))
+	}
+	// The drafts were verified without decoding, and with the owners that they should have.
+	if !p.read.Deep && !ownersLost && !slices.ContainsFunc(dirs, staleDir.hasNewMetadata) {
+		takeVerifiedDrafts(p.report, p.drafts, dirs)
 	}
 	refresh(p.report, dirs, p.read)
 	return p.report

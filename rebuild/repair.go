@@ -34,7 +34,9 @@ type RepairOptions struct {
 	// OnWarning is told, before the first change, of owners that cannot be kept and bytes that cannot be saved.
 	OnWarning func(message string)
 
-	disk durable.Disk
+	// undoFolder is where the undo file goes without Backup, if not in the log directory.
+	undoFolder string
+	disk       durable.Disk
 }
 
 // Repaired is how a repair ended. Without Apply, Left is what the plan would leave.
@@ -80,11 +82,11 @@ func Repair(ctx context.Context, dirs []*logdir.Dir, options RepairOptions) (*Re
 		options.OnPlan(result.Plan)
 	}
 	if options.Apply && len(jobs) > 0 {
-		if result.UndoFile, err = journal.Apply(writer, jobs, journal.Options{UndoFile: options.Backup}); err != nil {
+		if result.UndoFile, err = journal.Apply(writer, jobs, journal.Options{UndoFile: options.Backup, Folder: options.undoFolder}); err != nil {
 			return nil, exported(err)
 		}
 	}
-	result.Left, result.OwnersLost = p.left(options.Apply), writer.OwnersLost
+	result.Left, result.OwnersLost = p.left(options.Apply, writer.OwnersLost > 0), writer.OwnersLost
 	return result, nil
 }
 

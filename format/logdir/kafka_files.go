@@ -33,3 +33,7 @@ func IsOwnFile(name string) bool { return strings.HasPrefix(name, ".kafsck-") }
 
 // SegmentKinds lists the files that make up a segment, the .log first.
 func SegmentKinds() []Kind { return []Kind{Log, OffsetIndex, TimeIndex, TxnIndex} }
+
+// UnfinishedCopy is a folder that stands in a copy of a log directory until that
+// is whole. A broker does not start beside it.
+const UnfinishedCopy = ".kafsck-unfinished-copy"

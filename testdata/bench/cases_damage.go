@@ -63,7 +63,7 @@ func (b *bench) cutHole() {
 	b.kafka("recover", folder).says("cut 0 bytes")
 
 	s := b.race(job{args: []string{"sh", "-c", `cp "$0" "$1" && sync "$1"`, logsOf(folder)[0], copied}}.after(damage), repair)
-	b.add(row{work: "`repair --apply`, a 1 MiB hole in 1 GiB", ours: s[1], beside: "`cp` and `sync`", theirs: s[0], goal: within(3)})
+	b.add(row{work: "`repair --apply`, a 1 MiB hole in 1 GiB", ours: s[1], beside: "`cp` and `sync`", theirs: s[0], goal: within(1.5)})
 	b.record(line{
 		work: "Its undo file", ours: bytesText(saved), beside: "the hole, and the old and new indexes: " + bytesText(replaced),
 		result: fmt.Sprintf("%.2f× the size", float64(saved)/float64(replaced)), goal: "≤ 1.1×", met: saved*10 <= replaced*11,

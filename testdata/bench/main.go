@@ -35,6 +35,7 @@ var cases = []benchCase{
 	{"deep", "Decoding", (*bench).deep},
 	{"lookup", "Lookups", (*bench).lookup},
 	{"mend", "Repairing and comparing", (*bench).mend},
+	{"write", "Torn tails, and a copy", (*bench).write},
 	{"bad", "Bad input", (*bench).badInput},
 	{"cold", "A cold page cache", (*bench).cold},
 	{"size", "Many partitions, and ten times the size", (*bench).size},

@@ -39,8 +39,8 @@ func (u *Undo) PrintSummary(result *rebuild.Result) {
 			Restored int `json:"restored"`
 		}{summaryOf(u.Out, result.Left), u.restored})
 	case u.restored == 0:
-		u.Out.PrintIn(term.Green, "Every file is already as it was before the repair.")
+		u.Out.PrintIn(term.Green, "Every file is already as it was before.")
 	default:
-		u.Out.PrintIn(term.Green, "Put back %s. They are as they were before the repair, damage included.", text.Count(u.restored, "file"))
+		u.Out.PrintIn(term.Green, "Put back %s. They are as they were before, any damage included.", text.Count(u.restored, "file"))
 	}
 }

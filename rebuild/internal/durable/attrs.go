@@ -116,18 +116,25 @@ func (w *Writer) loseOwner(path string, attrs Attrs, keepsUser, keepsGroup bool)
 		return fmt.Errorf("%s: belongs to %d:%d, which this user cannot keep, and with mode %03o the broker could then not use it; run kafsck as user %d or as root",
 			path, attrs.UID, attrs.GID, attrs.Mode.Perm(), attrs.UID)
 	}
-	if !w.warnedOfOwner && w.OnWarning != nil {
-		w.OnWarning(fmt.Sprintf("this user cannot keep the owner %d:%d of files such as %s; their mode lets the broker use them all the same", attrs.UID, attrs.GID, path))
-	}
-	w.warnedOfOwner = true
+	w.warnOnce("owner", fmt.Sprintf("this user cannot keep the owner %d:%d of files such as %s; their mode lets the broker use them all the same", attrs.UID, attrs.GID, path))
 	return nil
+}
+
+func (w *Writer) warnOnce(topic, message string) {
+	if w.OnWarning != nil && !slices.Contains(w.warnedOf, topic) {
+		w.warnedOf = append(w.warnedOf, topic)
+		w.OnWarning(message)
+	}
 }
 
 // applyAttrs sets the mode after the ACL, since setting an ACL changes the mode.
 func (w *Writer) applyAttrs(out Output, path string, attrs Attrs) error {
 	err := w.applyOwner(out, path, attrs)
 	if err == nil && attrs.Xattrs != nil {
-		err = out.SetXattrs(attrs.Xattrs)
+		if err = out.SetXattrs(attrs.Xattrs); errors.Is(err, errors.ErrUnsupported) { // only a copy on another file system meets this
+			w.warnOnce("xattrs", "this file system cannot keep the extended attributes, such as ACLs, of files such as "+path)
+			err = nil
+		}
 	}
 	if err == nil {
 		err = out.Chmod(attrs.Mode)

@@ -84,8 +84,8 @@ func (b *Batch) Mkdir(path string, attrs Attrs) error {
 		if err := b.w.makingRoom(func() error { return b.w.Disk.Mkdir(path) }); err != nil {
 			return err
 		}
+		b.Touch(filepath.Dir(path))
 	}
-	b.Touch(filepath.Dir(path))
 	out, err := b.w.Disk.OpenFolder(path)
 	if err != nil {
 		return err

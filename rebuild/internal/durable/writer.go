@@ -26,9 +26,9 @@ type Writer struct {
 	// OwnersLost counts the files that could not be given their owner.
 	OwnersLost int
 
-	warnedOfOwner bool
-	locks         []*lock
-	buffer        []byte
+	warnedOf []string
+	locks    []*lock
+	buffer   []byte
 }
 
 // NewWriter writes to the real disk unless it is given another.

@@ -78,7 +78,7 @@ func (d *Disk) changed(path string, err error, revert func()) error {
 	return err
 }
 
-func (d *Disk) open(path string, open func(string) (durable.Output, error), lose func(*output)) (durable.Output, error) {
+func (d *Disk) open(path string, open func(string) (durable.Output, error), lose func(*output)) (*output, error) {
 	out := &output{disk: d, lose: lose}
 	return out, d.do(func() (err error) {
 		if out.Output, err = open(path); err == nil {
@@ -111,7 +111,9 @@ func (d *Disk) Open(path string) (durable.Output, error) {
 
 // OpenFolder implements durable.Disk.
 func (d *Disk) OpenFolder(path string) (durable.Output, error) {
-	return d.open(path, durable.RealDisk{}.OpenFolder, func(*output) {})
+	out, err := d.open(path, durable.RealDisk{}.OpenFolder, func(*output) {})
+	out.folder = path
+	return out, err
 }
 
 // Mkdir implements durable.Disk.
@@ -141,9 +143,13 @@ func (d *Disk) Remove(path string) error {
 // SyncFolder implements durable.Disk.
 func (d *Disk) SyncFolder(path string) error {
 	return d.do(func() error {
-		d.pending = slices.DeleteFunc(d.pending, func(c nameChange) bool { return c.folder == filepath.Clean(path) })
+		d.keepNamesIn(path)
 		return nil
 	})
+}
+
+func (d *Disk) keepNamesIn(folder string) {
+	d.pending = slices.DeleteFunc(d.pending, func(c nameChange) bool { return c.folder == filepath.Clean(folder) })
 }
 
 // SyncsAtOnce implements durable.Disk. One at a time, the operations have the same order in every run.

@@ -13,6 +13,8 @@ type output struct {
 	disk *Disk
 	// lose does to the file what a power loss would.
 	lose func(*output)
+	// folder is "" for a file.
+	folder string
 }
 
 func (o *output) Write(data []byte) (n int, err error) {
@@ -46,6 +48,9 @@ func (o *output) SetModified(t time.Time) error {
 func (o *output) Sync() error {
 	return o.disk.do(func() error {
 		delete(o.disk.unsynced, o)
+		if o.folder != "" {
+			o.disk.keepNamesIn(o.folder)
+		}
 		return o.Output.Close()
 	})
 }
