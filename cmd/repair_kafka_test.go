@@ -19,7 +19,7 @@ import (
 	"kafsck/testdata/kafka"
 )
 
-const everyRisk = "--accept=data-loss,bit-flip,divergence,undelete"
+const everyRisk = "--accept=data-loss,bit-flip,divergence,undelete,topic-id"
 
 // patient is a damaged partition, and the offsets that a read_committed consumer is due once it is repaired.
 type patient struct {
@@ -124,28 +124,46 @@ func wantServed(t *testing.T, client *kafka.Client, patients []patient) {
 	}
 }
 
-func startRepaired(t *testing.T, dir string, patients []patient) *kafka.Broker {
+func startRepaired(t *testing.T, dir string, patients []patient, unrepaired ...patient) *kafka.Broker {
 	broker := kafka.Start(t, kafka.Options{Dir: dir})
 	wantServed(t, broker.Client(), patients)
 	if got, err := broker.Client().CommittedOffsets("group-1490"); err != nil || got["orders-0"] != 1490 {
 		t.Errorf("the last group has %v, %v", got, err)
 	}
-	if strings.Contains(broker.Log(), "Corruption found") {
-		t.Errorf("the broker has cut a log:\n%s", broker.Complaints())
+	for line := range strings.Lines(broker.Log()) {
+		expected := func(p patient) bool { return strings.Contains(line, "partition="+p.Name+",") }
+		if strings.Contains(line, "Corruption found") && !slices.ContainsFunc(unrepaired, expected) {
+			t.Errorf("the broker has cut a log: %s", line)
+		}
 	}
 	return broker
 }
 
+// repairMetadata does several kinds of damage to the metadata log, and repairs them.
+func repairMetadata(t *testing.T, dir string, stop damage.Stop, kinds ...string) {
+	log := damage.Add(t, dir, logdir.MetadataTopic, stop)
+	for _, kind := range kinds {
+		damage.Named(t, kind).Apply(log)
+	}
+	kafsck(t, "repair", "--apply", everyRisk, dir).want(t, 0, "Carried out")
+}
+
+// Each of the three brokers also starts on another repair of its metadata log.
 func TestKafkaServesWhatWasRepaired(t *testing.T) {
 	dir, patients := repairedDirectory(t, damage.Clean)
 	t.Run("and then crashed", func(t *testing.T) {
-		startRepaired(t, asAfterACrash(t, corpus.CopyDir(t, dir)), patients)
+		dir := corpus.CopyDir(t, dir)
+		repairMetadata(t, dir, damage.Clean, "metadata: one bit, all under a snapshot")
+		unrepaired := admitUnrepaired(t, dir)
+		wantSurvivorsAsDocumented(t, startRepaired(t, asAfterACrash(t, dir), patients, unrepaired...).Client(), unrepaired, patients)
 	})
 	t.Run("after a crash", func(t *testing.T) {
 		dir, patients := repairedDirectory(t, damage.Crashed)
+		repairMetadata(t, dir, damage.Crashed, "newest KRaft snapshot flipped")
 		startRepaired(t, dir, patients)
 	})
 	t.Run("after a clean stop", func(t *testing.T) {
+		repairMetadata(t, dir, damage.Clean, "metadata: zero tail", "older KRaft snapshot flipped")
 		leader := startRepaired(t, dir, patients)
 		followerCopies(t, leader, slices.DeleteFunc(patients, func(p patient) bool { return p.Bad == nil && p.Topic != damage.Payments }))
 	})
@@ -182,48 +200,33 @@ func followerCopies(t *testing.T, leader *kafka.Broker, patients []patient) {
 	wantServed(t, client, patients)
 }
 
-func TestKafkaStartsOnARepairedMetadataLog(t *testing.T) {
-	tried := map[string]bool{} // kinds with the same plan leave the same files
-	for _, kind := range mendableKinds() {
-		plan := fmt.Sprint(kind.Code, strings.HasPrefix(kind.Name, "older"))
-		if kind.Topic != "__cluster_metadata" || kind.Code == "" || tried[plan] {
-			continue
-		}
-		tried[plan] = true
-		t.Run(strings.ReplaceAll(kind.Name, ",", ""), func(t *testing.T) { // a comma would end up in log.dirs
-			dir := damage.Healthy(t, damage.Clean)
-			orders := admit(t, dir, damage.Named(t, ".index missing"), damage.Clean, true)
-			admit(t, dir, kind, damage.Clean, true)
-			wantServed(t, kafka.Start(t, kafka.Options{Dir: dir}).Client(), []patient{orders})
-		})
-	}
+// survivorKinds are the rows of the table in docs/repair.md.
+var survivorKinds = []string{
+	"abort marker zeroed", "commit marker zeroed", "torn last batch", "zero tail, closed", "hole, closed", "hole, active", "garbage batch",
+	"payload bit, first batch", "payload bit, closed", "length a little long", "offset raised far", "magic 0",
+	"closed segment cut inside a batch", ".swap torn", "log start past the end", "topic id missing",
 }
 
-// The table in docs/repair.md.
-func TestSurvivorsBesideKafkasRecovery(t *testing.T) {
-	kinds := slices.DeleteFunc(lostMarkers(t), func(k damage.Kind) bool { return strings.HasPrefix(k.Name, "last") })
-	for _, name := range []string{
-		"torn last batch", "zero tail, closed", "hole, closed", "hole, active", "garbage batch", "payload bit, first batch", "payload bit, closed",
-		"length a little long", "offset raised far", "magic 0", "closed segment cut inside a batch", ".swap torn", "log start past the end", "topic id missing",
-	} {
-		kinds = append(kinds, damage.Named(t, name))
-	}
-	rows := make([]string, len(kinds))
-	for _, repair := range []bool{false, true} {
-		dir, patients := damage.Healthy(t, damage.Clean), []patient{}
-		for _, kind := range kinds {
-			patients = append(patients, admit(t, dir, kind, damage.Clean, repair))
+func admitUnrepaired(t *testing.T, dir string) (patients []patient) {
+	for _, kind := range append(mendableKinds(), lostMarkers(t)...) {
+		if slices.Contains(survivorKinds, kind.Name) {
+			patients = append(patients, admit(t, dir, kind, damage.Clean, false))
 		}
-		broker := kafka.Start(t, kafka.Options{Dir: asAfterACrash(t, dir)})
-		for i, got := range readCommitted(broker.Client(), patients) {
-			rows[i] += " " + text.Number(int64(len(got.Records))) + " |"
-		}
-		broker.Kill()
 	}
+	return patients
+}
+
+// wantSurvivorsAsDocumented compares what Kafka's recovery leaves with what a repair does.
+func wantSurvivorsAsDocumented(t *testing.T, client *kafka.Client, unrepaired, repaired []patient) {
 	manual, err := os.ReadFile("../docs/repair.md")
-	noError(t, err)
-	for i, kind := range kinds {
-		if row := fmt.Sprintf("| %s |%s", kind.Name, rows[i]); !strings.Contains(strings.ReplaceAll(string(manual), "`", ""), row) {
+	if noError(t, err); len(unrepaired) != len(survivorKinds) {
+		t.Fatalf("only %d of the kinds exist", len(unrepaired))
+	}
+	for i, got := range readCommitted(client, unrepaired) {
+		kind := unrepaired[i].kind
+		served := repaired[slices.IndexFunc(repaired, func(p patient) bool { return p.kind == kind })].due
+		row := fmt.Sprintf("| %s | %s | %s |", kind, text.Number(len(got.Records)), text.Number(len(served)))
+		if !strings.Contains(strings.ReplaceAll(string(manual), "`", ""), row) {
 			t.Errorf("the manual lacks the row %s", row)
 		}
 	}

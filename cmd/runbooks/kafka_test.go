@@ -52,10 +52,27 @@ func wantCommitted(t *testing.T, client *kafka.Client, group, partition string, 
 	}
 }
 
-func TestKafkaMovesAStuckGroupPastTheDamage(t *testing.T) {
+// One broker serves the three pages. Without prestart's repair, orders-1 would stop it.
+func TestKafkaFollowsTheRunbooksForOneNode(t *testing.T) {
+	dir := damage.Healthy(t, damage.Crashed)
+	stuck := damage.Add(t, dir, damage.Orders, damage.Crashed)
+	for _, kind := range []string{"epochs zeroed", "every .timeindex padded", ".index missing", "torn last batch"} {
+		damage.Named(t, kind).Apply(damage.Add(t, dir, damage.Orders, damage.Crashed))
+	}
+	m := host(t, dir)
+	m.run("sed -i 's/^orders 4 1500/orders 4 1490/' " + logDir + "/replication-offset-checkpoint").want(0) // the torn batch was not acknowledged
+	m.runAsBroker(podCommand(t)).want(0)
+	stuck.Path = filepath.Join(m.path(logDir), stuck.Name)
+	damage.Named(t, "hole, closed").Apply(stuck)
+
+	broker := kafka.Start(t, kafka.Options{Dir: m.path(logDir)})
+	wantNothingLostAfterPrestart(t, m.connect(broker))
+	moveAStuckGroupPastTheDamage(t, m, broker.Client())
+	abortAHangingTransaction(t, m, broker)
+}
+
+func moveAStuckGroupPastTheDamage(t *testing.T, m *machine, client *kafka.Client) {
 	const page = "stuck-consumer.md"
-	m := scene(t, page)
-	client := m.connect(kafka.Start(t, kafka.Options{Dir: m.path("/var/lib/kafka")}))
 	client.CommitOffsets("billing", map[string]int64{"orders-0": 600})
 	m.step(page, "--reset-offsets").want(0)
 	wantCommitted(t, client, "billing", "orders-0", 649)
@@ -65,10 +82,9 @@ func TestKafkaMovesAStuckGroupPastTheDamage(t *testing.T) {
 	}
 }
 
-func TestKafkaAbortsAHangingTransaction(t *testing.T) {
+func abortAHangingTransaction(t *testing.T, m *machine, broker *kafka.Broker) {
 	const page, partition = "hanging-transaction.md", "txn-open-0"
-	m, broker := newMachine(t), kafka.Start(t, kafka.Options{})
-	client := m.connect(broker)
+	client := broker.Client()
 	client.CreateTopic(kafka.Topic{Name: "txn-open"})
 	client.Producer(kafka.ProducerOptions{}).Send(partition, make([]kafka.Record, 392)...)
 	producer := client.Producer(kafka.ProducerOptions{TransactionalID: "forgotten"})
@@ -92,12 +108,8 @@ func TestKafkaAbortsAHangingTransaction(t *testing.T) {
 	}
 }
 
-// Without the repair, the first of these stops the broker.
-func TestKafkaLosesNothingAfterPrestart(t *testing.T) {
-	m := host(t, spoiled(t, damage.Crashed, "epochs zeroed", "every .timeindex padded", ".index missing", "torn last batch"))
-	m.runAsBroker(podCommand(t)).want(0)
-	client := kafka.Start(t, kafka.Options{Dir: m.path(logDir)}).Client()
-	for i, want := range []int{1500, 1500, 1500, 1490} {
+func wantNothingLostAfterPrestart(t *testing.T, client *kafka.Client) {
+	for i, want := range map[int]int{1: 1500, 2: 1500, 3: 1500, 4: 1490} {
 		if got := client.Read(kafka.Fetch{Partition: fmt.Sprint("orders-", i)})[0]; !got.Complete() || len(got.Records) != want {
 			t.Errorf("orders-%d has %d records, want %d: %s", i, len(got.Records), want, got.Failure)
 		}
