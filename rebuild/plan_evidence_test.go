@@ -121,3 +121,36 @@ func TestAMissingTopicIDNeedsConsentWhereTheFolderLooksForeign(t *testing.T) {
 		applyRepair(t, p.Path).says(t, want, "taken: false, needs [topic-id]")
 	}
 }
+
+func TestAnotherVoterRestoresALostSegmentOfTheMetadataLog(t *testing.T) {
+	for _, lost := range []string{".log", ".*"} {
+		r, donor := replicaOn(t, leader, "__cluster_metadata-0"), replicaOn(t, caughtUp, "__cluster_metadata-0")
+		second, third := r.batches[20], r.batches[40]
+		log := bytesOf(t, filepath.Join(r.path, second.file))
+		removeFiles(t, r.path, "*index")
+		for base, part := range map[int64][]byte{0: log[:second.Position], second.BaseOffset: log[second.Position:third.Position], third.BaseOffset: log[third.Position:]} {
+			must(t, os.WriteFile(filepath.Join(r.path, fmt.Sprintf("%020d.log", base)), part, 0o644))
+		}
+		_, err := rebuild.Indexes(t.Context(), dirsAt(t, r.path), rebuild.IndexOptions{All: true})
+		must(t, err)
+		whole := corpus.CopyDir(t, r.path)
+		removeFiles(t, r.path, fmt.Sprintf("%020d%s", second.BaseOffset, lost))
+
+		applyRepair(t, r.path, everyRisk...).says(t, "leave", "no snapshot covers", "--from", "left: ")
+		r.refill(t, nil, donor.path).says(t, "restore the segment").mended(t, r.path).sameFiles(t, whole, r.path, "*.log")
+	}
+}
+
+// lockedDisk shows every directory as a running broker's.
+type lockedDisk struct{ logdir.Disk }
+
+func (lockedDisk) Locked(string) bool { return true }
+
+func TestUnderABrokersLockThePlanKeepsWhatLacksConsent(t *testing.T) {
+	p := damage.Named(t, "hole, closed").Make(t, damage.Crashed)
+	editFile(t, filepath.Join(p.Path, p.Bad.File), func(log []byte) []byte { log[16] ^= 1; return log }) // so that the file is drafted
+	dirs, _ := logdir.Resolve(lockedDisk{}, p.Path)
+	result, err := rebuild.Repair(t.Context(), dirs, rebuild.RepairOptions{})
+	must(t, err)
+	outcome{result, alarmsIn(result.Left)}.says(t, "mend-header", "taken: false, needs [data-loss]", "left: zeros")
+}

@@ -179,7 +179,8 @@ func TestAnIOErrorOtherThanABadSectorIsNeverDamage(t *testing.T) {
 
 var seeds = flag.Int("seeds", 150, "how many times to damage each directory at random")
 
-// Whatever happens to a file, there is no panic and no I/O error, and the forecasts make sense.
+// Whatever happens to a file, there is no panic and no I/O error, the forecasts make
+// sense, and a change that can be told from a healthy file is reported.
 func TestRandomDamage(t *testing.T) {
 	for _, stop := range damage.Stops {
 		dir := damage.Healthy(t, stop)
@@ -196,12 +197,39 @@ func TestRandomDamage(t *testing.T) {
 					write(t, path, spoil(random, read(t, path), strings.HasSuffix(path, ".log")))
 				}
 			}
-			checkSense(t, run(t, verify.Options{Deep: seed%3 == 0, Quick: seed%3 == 1}, dir), seed)
+			quick := seed%3 == 1
+			report := run(t, verify.Options{Deep: seed%3 == 0, Quick: quick}, dir)
+			checkSense(t, report, seed)
 			for path, data := range originals {
+				if !quick && mustBeFound(path, data, read(t, path)) && !reportsOn(report, path, len(data) == len(read(t, path))) {
+					t.Errorf("%s, seed %d: no finding about %s:\n%s", stop, seed, path, describe(report.Findings))
+				}
 				write(t, path, data)
 			}
 		}
 	}
+}
+
+// mustBeFound leaves out the files in which another value may be just as right: an index
+// with fewer entries, or a checkpoint with another digit.
+func mustBeFound(path string, original, spoiled []byte) bool {
+	switch {
+	case bytes.Equal(original, spoiled):
+		return false
+	case strings.HasSuffix(path, ".log"), strings.HasSuffix(path, ".snapshot"):
+		return true
+	case strings.HasSuffix(path, ".txnindex"):
+		return len(spoiled) < len(original)
+	}
+	return !strings.HasSuffix(path, "index") && bytes.IndexByte(spoiled, 0) >= 0
+}
+
+// reportsOn wants a finding on the file itself. A log that was cut may show only in the files that name its lost offsets.
+func reportsOn(report *verify.Report, path string, itself bool) bool {
+	return slices.ContainsFunc(report.Findings, func(f *verify.Finding) bool {
+		inPartition := f.Partition != nil && f.Partition.Path == filepath.Dir(path)
+		return f.Code != verify.IndexUntrimmed && (f.Path == path || !itself && inPartition)
+	})
 }
 
 // Old formats, compaction gaps and the metadata log take other paths than the batches above.

@@ -43,11 +43,15 @@ func (m *machine) undoFiles() []string {
 }
 
 // startHarms gives the forecast from a full read, which verify's tests hold to a real broker.
-func (m *machine) startHarms() bool {
+// Gone counts the offsets that are lost already, with no other replica.
+func (m *machine) startHarms() (harms bool, gone int) {
 	lines := strings.Split(strings.TrimSpace(m.run("kafsck verify --format json "+logDir).output), "\n")
-	var summary struct{ Broker string }
+	var summary struct {
+		Broker                  string
+		GoneUnreplicatedOffsets int
+	}
 	must(m.t, json.Unmarshal([]byte(lines[len(lines)-1]), &summary))
-	return summary.Broker == "loses-data" || summary.Broker == "refuses-start"
+	return summary.Broker == "loses-data" || summary.Broker == "refuses-start", summary.GoneUnreplicatedOffsets
 }
 
 func TestPrestartOnEveryKindOfDamage(t *testing.T) {
@@ -73,12 +77,19 @@ func tryKind(t *testing.T, p *damage.Partition, command string) {
 	intact := len(p.Intact(".log"))
 	m := host(t, p.Dir)
 	p.Dir, p.Path = m.path(logDir), filepath.Join(m.path(logDir), p.Name)
-	harmedBefore := m.startHarms()
+	harmedBefore, goneBefore := m.startHarms()
 	got := m.runAsBroker(command)
-	if !m.startHarms() {
-		got.want(0, "the broker may start")
-	} else if got.want(1, "it would lose data or fail to come up"); !harmedBefore {
+	switch harms, gone := m.startHarms(); {
+	case harms && !harmedBefore:
 		t.Errorf("the repair made a harmless start harmful\n%s", got.output)
+	case gone < goneBefore:
+		t.Errorf("the repair destroyed the sign of a loss\n%s", got.output)
+	case harms:
+		got.want(1, "it would lose data or fail to come up")
+	case gone > 0:
+		got.want(1, "no other replica is known")
+	default:
+		got.want(0, "the broker may start")
 	}
 	if left := len(p.Intact(".log")); left < intact {
 		t.Errorf("%d good batches of %d are left\n%s", left, intact, got.output)
@@ -104,7 +115,7 @@ const (
 	noRoom   = "ulimit -f 0"
 	deadDisk = "mkdir -p /mnt/dead/data; chmod 0 /mnt/dead; trap 'chmod 755 /mnt/dead' EXIT; echo log.dirs=" + logDir + ",/mnt/dead/data > /etc/kafka/server.properties"
 	// The undo file and the first new segment fit the limit, and the second does not.
-	interrupted  = "truncate -s 5000 " + logDir + "/orders-0/*000.log; (ulimit -f 36; kafsck repair --apply --accept data-loss " + logDir + ")"
+	interrupted  = "for f in " + logDir + "/orders-0/*000.log; do truncate -s 5000 $f; echo garbage | dd of=$f bs=1 seek=2000 conv=notrunc; done; (ulimit -f 36; kafsck repair --apply --accept data-loss " + logDir + ")"
 	cannotFinish = "echo damaged > " + logDir + "/.kafsck-unfinished"
 )
 
@@ -112,7 +123,8 @@ var conditions = []condition{
 	{"safe repair", damage.Clean, []string{"recovery points zeroed"}, "", 0, []string{"No damage is left"}},
 	{"risk not taken, harmless start", damage.Clean, []string{"closed segment cut inside a batch"}, "", 0, []string{"needs --accept", "lose nothing"}},
 	{"risk not taken, harmful start", damage.Crashed, []string{"payload bit, active"}, "", 1, []string{"190 good records"}},
-	{"no room, harmless start", damage.Crashed, []string{"torn last batch"}, noRoom, 0, []string{"file too large", "lose nothing"}},
+	{"no room, harmless start", damage.Crashed, []string{".index missing"}, noRoom, 0, []string{"file too large", "lose nothing"}},
+	{"the only replica has lost records", damage.Crashed, []string{"torn last batch"}, "", 1, []string{"offsets 1490 to 1499", "no other replica is known"}},
 	{"no room, harmful start", damage.Clean, []string{"log start past the end"}, noRoom, 1, []string{"would lose data"}},
 	{"unreadable segment", damage.Clean, []string{".index empty"}, "chmod 0 " + logDir + "/orders-0/*400.log", 1, []string{"permission denied", "fail to come up"}},
 	{"unreadable file that is not Kafka's", damage.Clean, nil, "umask 777; : > " + logDir + "/notes.txt", 0, nil},
@@ -149,6 +161,19 @@ func TestPrestartUnderEachCondition(t *testing.T) {
 	}
 }
 
+func TestPrestartLogsALossThatOtherReplicasMakeGood(t *testing.T) {
+	for _, cut := range []string{"0", "-30"} { // between batches, and inside one
+		m := host(t, corpus.LogDir(t, "4.4-cluster"))
+		m.run("cd " + logDir + "; rm .kafka_cleanshutdown; cd replicated-0; rm $(ls *.snapshot | tail -n 1); truncate -s " + cut + " $(ls *.log | tail -n 1)").want(0)
+		watermarks := read(t, m.path(logDir+"/replication-offset-checkpoint"))
+		m.runAsBroker("export KAFSCK_STOP_ON_LOSS=1; "+unitCommand(t)).want(1, "KAFSCK_STOP_ON_LOSS is set")
+		got := m.runAsBroker(unitCommand(t)).want(0, "replicated-0 has lost offsets", "are gone from this replica")
+		if strings.Contains(got.output, "lose nothing") || strings.Contains(got.output, "safe to start") || read(t, m.path(logDir+"/replication-offset-checkpoint")) != watermarks {
+			t.Errorf("the loss is hidden:\n%s", got.output)
+		}
+	}
+}
+
 func TestPrestartAtFirstBoot(t *testing.T) {
 	for _, command := range []string{unitCommand(t), podCommand(t)} {
 		m := host(t, "")
@@ -165,7 +190,7 @@ func TestPrestartAtFirstBoot(t *testing.T) {
 }
 
 func TestPrestartLeavesAHealthyBrokerAlone(t *testing.T) {
-	for _, dir := range []string{corpus.LogDir(t, "4.4-cluster"), corpus.LogDir(t, "4.4-killed", "txn-open-0", "busy-preallocated-0")} {
+	for _, dir := range []string{corpus.LogDir(t, "4.4-cluster"), corpus.LogDir(t, "4.4-killed", "txn-open-0", "busy-preallocated-0", "__cluster_metadata-0")} {
 		m := host(t, dir)
 		m.runAsBroker("true")
 		before := corpus.Fingerprint(t, m.root)

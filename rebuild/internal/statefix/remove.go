@@ -15,8 +15,12 @@ func removeOrphan(p *plan.Partition, f *verify.Finding) error {
 	if p.IsEvidence(name, true) {
 		return nil
 	}
-	s := p.AddRisky(plan.RemoveFile, f.Path, risksOfForgetting(p, name.Offset+1), "delete it, as the broker would: its .log is gone")
-	if s.Needs != nil {
+	needs := risksOfForgetting(p, name.Offset+1)
+	if f.Gone != nil && !p.IsRemote(f.Gone.FromOffset, f.Gone.ToOffset) {
+		needs = []plan.Risk{plan.DataLoss}
+	}
+	s := p.AddRisky(plan.RemoveFile, f.Path, needs, "delete it, as the broker would: its .log is gone")
+	if needs != nil {
 		s.Note("It shows that the log had a segment from offset %d. Restore that from another replica or a backup, if you can.", name.Offset)
 	}
 	return p.Draft.Remove(s)
