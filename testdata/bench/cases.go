@@ -134,6 +134,8 @@ func (b *bench) size() {
 	b.add(row{work: "`verify`, a killed broker's 4,000 partitions", ours: s[0], goal: under(2 * time.Second), memory: 100 * mib})
 	b.add(row{work: "`verify`, 40,000 partitions", ours: s[1], beside: "4,000", theirs: s[0], goal: within(linear), memory: 10 * s[0].Peak})
 
+	b.planGrowth()
+
 	usual, large := b.need(tenth), b.need(tenfold)
 	for _, command := range []string{"verify", "dump-log"} {
 		s = b.race(b.kafsck(command, usual), b.kafsck(command, large))
