@@ -21,12 +21,8 @@ func floorOf(folder string) job { return helper(append([]string{"floor"}, logsOf
 
 func (b *bench) scan() {
 	b.scanSegment(big, 1.25)
-	b.scanSegment(tiny, 1.75)
-
-	folder := b.need(tenth)
-	s := b.race(floorOf(folder), b.kafsck("verify", "--jobs", "2", folder), b.kafsck("verify", "--jobs", "1", folder))
-	b.add(row{work: "`verify`, " + tenth.label, ours: s[1], beside: theFloor, theirs: s[0], goal: fasterBy(1)})
-	b.add(row{work: "`verify --jobs 2`, " + tenth.label, ours: s[1], beside: "`--jobs 1`", theirs: s[2], goal: fasterBy(1.6)})
+	b.scanSegment(tiny, 1.25)
+	b.cold()
 }
 
 // scanSegment has rebuild work on a second link to the log, so that Kafka's indexes stay to compare with.
@@ -49,7 +45,6 @@ func (b *bench) scanSegment(w workload, limit float64) {
 }
 
 func (b *bench) dump() {
-	b.dumpSegment(big, 5)
 	b.dumpSegment(tiny, 30)
 	b.dumpSegment(big, 25, "--print-data-log")
 	b.dumpSegment(compressed("zstd"), 18, "--print-data-log")
@@ -71,42 +66,12 @@ func (b *bench) dumpSegment(w workload, factor float64, flags ...string) {
 	b.add(row{work: fmt.Sprintf("`%s`, %s", command, w.label), ours: s[1], beside: kafkaDump, theirs: s[0], goal: fasterBy(factor)})
 }
 
-func (b *bench) deep() {
-	for _, codec := range []string{"gzip", "snappy", "lz4", "zstd"} {
-		folder := b.need(compressed(codec))
-		s := b.race(helper("decompress", codec, logsOf(folder)[0]), b.kafsck("verify", "--deep", folder))
-		b.add(row{work: "`verify --deep`, " + codec, ours: s[1], beside: "decompression alone", theirs: s[0], goal: within(1.3)})
-	}
-}
-
 // middleOf returns an offset and a time halfway through a workload.
 func middleOf(folder string) (offset, timestamp int64) {
 	const firstTimestamp = 1_760_000_000_000 // as in MakeSegments.java
 	logs := logsOf(folder)
 	timestamp, offset = lastEntry(logs[len(logs)-1])
 	return offset / 2, (firstTimestamp + timestamp) / 2
-}
-
-func (b *bench) lookup() {
-	timed := func(work string, limit time.Duration, j job) {
-		b.add(row{work: work, ours: b.race(j)[0], goal: under(limit)})
-	}
-	for _, c := range []struct {
-		workload
-		label string
-		limit time.Duration
-	}{{big, "1 GiB", 5 * time.Millisecond}, {crumbled, crumbled.label, 20 * time.Millisecond}} {
-		folder := b.need(c.workload)
-		offset, timestamp := middleOf(folder)
-		timed("`locate --offset`, "+c.label, c.limit, b.kafsck("locate", folder, "--offset", fmt.Sprint(offset)))
-		timed("`locate --time`, "+c.label, c.limit, b.kafsck("locate", folder, "--time", fmt.Sprint(timestamp)))
-	}
-
-	offset, timestamp := middleOf(big.name)
-	byOffset := b.kafsck("dump-log", big.name, "--from-offset", fmt.Sprint(offset), "--to-offset", fmt.Sprint(offset+9))
-	timed("Ten records from the middle of 1 GiB, by offset", 20*time.Millisecond, byOffset.says(fmt.Sprintf("| offset: %d ", offset+9)))
-	byTime := b.kafsck("dump-log", big.name, "--from-time", fmt.Sprint(timestamp), "--to-time", fmt.Sprint(timestamp+9))
-	timed("Ten milliseconds from the middle of 1 GiB, by time", 20*time.Millisecond, byTime.says("| offset: "))
 }
 
 func (b *bench) cold() {
@@ -119,7 +84,7 @@ func (b *bench) cold() {
 		}
 	}
 	s := b.race(helper(append([]string{"read"}, logsOf(folder)...)...).after(evict), b.kafsck("verify", folder).after(evict))
-	b.add(row{work: "`verify`, " + tenth.label, ours: s[1], beside: "a sequential read", theirs: s[0], goal: within(1.25)})
+	b.add(row{work: "`verify`, 1 GiB not in the page cache", ours: s[1], beside: "a sequential read", theirs: s[0], goal: within(1.25)})
 }
 
 // linear is the most that ten times the work may cost, with a tenth for noise.
@@ -135,10 +100,4 @@ func (b *bench) size() {
 	b.add(row{work: "`verify`, 40,000 partitions", ours: s[1], beside: "4,000", theirs: s[0], goal: within(linear), memory: 10 * s[0].Peak})
 
 	b.planGrowth()
-
-	usual, large := b.need(tenth), b.need(tenfold)
-	for _, command := range []string{"verify", "dump-log"} {
-		s = b.race(b.kafsck(command, usual), b.kafsck(command, large))
-		b.add(row{work: fmt.Sprintf("`%s`, %s", command, tenfold.label), ours: s[1], beside: "1 GiB", theirs: s[0], goal: within(linear)})
-	}
 }

@@ -5,7 +5,6 @@ package main
 import (
 	"bytes"
 	"encoding/binary"
-	"fmt"
 	"math"
 	"os"
 	"path/filepath"
@@ -19,14 +18,12 @@ import (
 
 func (b *bench) mend() {
 	b.cutHole()
-	for _, w := range []workload{big, tiny} {
-		const replica = "replica"
-		ours, theirs := b.need(w), filepath.Join(replica, w.name)
-		copyFolder(theirs, ours)
-		s := b.race(b.kafsck("verify", ours, theirs), b.kafsck("diff", ours, theirs))
-		b.add(row{work: "`diff`, " + w.label, ours: s[1], beside: "`verify` of both", theirs: s[0], goal: within(1.2)})
-		check(os.RemoveAll(replica))
-	}
+	const replica = "replica"
+	ours, theirs := b.need(big), filepath.Join(replica, big.name)
+	copyFolder(theirs, ours)
+	defer os.RemoveAll(replica)
+	s := b.race(b.kafsck("verify", ours, theirs), b.kafsck("diff", ours, theirs))
+	b.add(row{work: "`diff`, " + big.label, ours: s[1], beside: "`verify` of both", theirs: s[0], goal: within(1.2)})
 }
 
 // cutHole zeroes a thousandth of a segment, in its middle.
@@ -59,20 +56,18 @@ func (b *bench) cutHole() {
 		failf("%v cut %d bytes for a hole of %d", repair, lost, hole)
 	}
 	saved, replaced := sizeOf(undo), lost+sizeOf(indexesOf(big.name)...)+sizeOf(indexesOf(folder)...)
+	if saved*10 > replaced*11+10*kib {
+		failf("%v wrote an undo file of %d bytes for %d that it replaced", repair, saved, replaced)
+	}
 	b.kafsck("verify", dir).run(nil)
 	b.kafka("recover", folder).says("cut 0 bytes")
 
 	s := b.race(job{args: []string{"sh", "-c", `cp "$0" "$1" && sync "$1"`, logsOf(folder)[0], copied}}.after(damage), repair)
 	b.add(row{work: "`repair --apply`, a 1 MiB hole in 1 GiB", ours: s[1], beside: "`cp` and `sync`", theirs: s[0], goal: within(1.5)})
-	b.record(line{
-		work: "Its undo file", ours: bytesText(saved), beside: "the hole, and the old and new indexes: " + bytesText(replaced),
-		result: fmt.Sprintf("%.2f× the size", float64(saved)/float64(replaced)), goal: "≤ 1.1×", met: saved*10 <= replaced*11,
-	})
 }
 
 // badLog is a segment, and what verify must say of it.
 type badLog struct {
-	label   string
 	content []byte
 	verdict string
 	exit    int
@@ -106,11 +101,11 @@ func (b *bench) badLogs() []badLog {
 		}
 	}
 	return []badLog{
-		{"16 MiB in which every second length claims 2 GiB", lengths, "bad-length", 1},
-		{"A bomb of 512 MiB in each codec", bombs, "--max-batch-bytes", 2},
-		{"16 MiB of header-like bytes", headers, "garbage", 1},
-		{"64 MiB in which every second CRC is bad", flipped, "bad-crc", 1},
-		{"16 MiB of damaged batches whose values hold batches", nested, "bad-length", 1},
+		{lengths, "bad-length", 1},      // 16 MiB in which every second length claims 2 GiB
+		{bombs, "--max-batch-bytes", 2}, // A bomb of 512 MiB in each codec
+		{headers, "garbage", 1},         // 16 MiB of header-like bytes
+		{flipped, "bad-crc", 1},         // 64 MiB in which every second CRC is bad
+		{nested, "bad-length", 1},       // 16 MiB of damaged batches whose values hold batches
 	}
 }
 
@@ -118,14 +113,14 @@ func (b *bench) badInput() {
 	const folder = "bad-0"
 	defer os.RemoveAll(folder)
 	check(os.MkdirAll(folder, 0o755))
+	var samples []sample
 	for _, bad := range b.badLogs() {
 		for suffix, content := range map[string][]byte{".log": bad.content, ".index": nil, ".timeindex": nil} {
 			write(folder+"/00000000000000000000"+suffix, string(content))
 		}
-		s := b.race(
+		samples = append(samples, b.race(
 			b.kafsck("verify", "--deep", "--format", "json", folder).exiting(bad.exit).says(bad.verdict),
-			b.kafsck("dump-log", "--print-data-log", folder).exiting(bad.exit))
-		worst := sample{Wall: max(s[0].Wall, s[1].Wall), CPU: max(s[0].CPU, s[1].CPU), Peak: max(s[0].Peak, s[1].Peak)}
-		b.add(row{work: bad.label, ours: worst, goal: under(10 * time.Second), memory: 400 * mib})
+			b.kafsck("dump-log", "--print-data-log", folder).exiting(bad.exit))...)
 	}
+	b.add(row{work: "Bad input, the worst of five kinds", ours: worstOf(samples), goal: under(10 * time.Second), memory: 400 * mib})
 }

@@ -25,17 +25,15 @@ func (b *bench) chart() string {
 	}
 	label(16, 26, `font-size="15" font-weight="bold"`, "Time of kafsck as a share of Kafka 4.4.0's, for the same job")
 	y := top
-	for _, t := range b.tables {
-		for _, r := range t.rows {
-			if !r.besideKafka() {
-				continue
-			}
-			share := float64(r.ours.Wall) / float64(r.theirs.Wall)
-			label(left-10, y+20, `text-anchor="end"`, strings.ReplaceAll(r.work, "`", ""))
-			bar(y, barWidth, kafkaGrey, "Kafka "+timeText(r.theirs.Wall))
-			bar(y+16, barWidth*share, kafsckBlue, fmt.Sprintf("kafsck %s, %.0f times as fast", timeText(r.ours.Wall), 1/share))
-			y += step
+	for _, r := range b.rows {
+		if !r.besideKafka() {
+			continue
 		}
+		share := float64(r.ours.Wall) / float64(r.theirs.Wall)
+		label(left-10, y+20, `text-anchor="end"`, strings.ReplaceAll(r.work, "`", ""))
+		bar(y, barWidth, kafkaGrey, "Kafka "+timeText(r.theirs.Wall))
+		bar(y+16, barWidth*share, kafsckBlue, fmt.Sprintf("kafsck %s, %.0f times as fast", timeText(r.ours.Wall), 1/share))
+		y += step
 	}
 	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" font-family="sans-serif" font-size="12" fill="#202124">
 <rect width="100%%" height="100%%" fill="#fff"/>

@@ -4,7 +4,7 @@
 // It needs Linux, Java 17 and Maven. A full run also rewrites the figures in docs/.
 //
 //	go run ./testdata/bench
-//	go run ./testdata/bench -cases dump,deep -scale 0.1 -keep /var/tmp/workloads
+//	go run ./testdata/bench -cases dump,search -scale 0.1 -keep /var/tmp/workloads
 //
 // It exits 1 if kafsck gives a wrong answer. A missed goal is only reported.
 package main
@@ -21,24 +21,22 @@ import (
 	"time"
 )
 
-// benchCase is one table of the report.
+// benchCase is a group of rows that can be run alone.
 type benchCase struct {
-	name, title string
-	run         func(*bench)
+	name string
+	run  func(*bench)
 }
 
 var cases = []benchCase{
-	{"scan", "Checking and indexing", (*bench).scan},
-	{"dump", "Printing", (*bench).dump},
-	{"search", "Searching", (*bench).search},
-	{"groups", "Committed offsets", (*bench).groups},
-	{"deep", "Decoding", (*bench).deep},
-	{"lookup", "Lookups", (*bench).lookup},
-	{"mend", "Repairing and comparing", (*bench).mend},
-	{"write", "Torn tails, and a copy", (*bench).write},
-	{"bad", "Bad input", (*bench).badInput},
-	{"cold", "A cold page cache", (*bench).cold},
-	{"size", "Many partitions, and ten times the size", (*bench).size},
+	{"scan", (*bench).scan},
+	{"size", (*bench).size},
+	{"bad", (*bench).badInput},
+	{"dump", (*bench).dump},
+	{"search", (*bench).search},
+	{"groups", (*bench).groups},
+	{"mend", (*bench).mend},
+	{"write", (*bench).write},
+	{"cluster", (*bench).cluster},
 }
 
 // bench is one run. It works in the folder of the workloads.
@@ -47,7 +45,8 @@ type bench struct {
 	binary string
 	scale  float64
 	rounds int
-	tables []table
+	rows   []row
+	lines  []line
 }
 
 func main() {
@@ -65,7 +64,7 @@ func main() {
 	rounds := flag.Int("rounds", 15, "the most runs of each process, of which the fastest counts")
 	keep := flag.String("keep", "", "keep the workloads in this `folder`, and reuse those that are there")
 	flag.Parse()
-	wanted := strings.Split(*chosen, ",")
+	wanted := slices.Compact(slices.Sorted(strings.SplitSeq(*chosen, ",")))
 	if flag.NArg() > 0 || *scale <= 0 || *scale > 1 || *rounds < 1 || slices.ContainsFunc(wanted, func(name string) bool { return !slices.Contains(names, name) }) {
 		flag.Usage()
 		os.Exit(2)
@@ -98,13 +97,12 @@ func (b *bench) run(wanted []string, folder string) (err error) {
 	b.enter(filepath.Join(folder, fmt.Sprint("scale-", b.scale)))
 	for _, c := range cases {
 		if slices.Contains(wanted, c.name) {
-			fmt.Println("==", c.title)
-			b.tables = append(b.tables, table{title: c.title})
+			fmt.Println("==", c.name)
 			c.run(b)
 		}
 	}
 	fmt.Printf("%s The run took %v.\n", b.score(), time.Since(started).Round(time.Second))
-	if len(b.tables) == len(cases) && b.scale == 1 {
+	if len(wanted) == len(cases) && b.scale == 1 {
 		b.writeDocs()
 	}
 	return nil

@@ -98,6 +98,13 @@ type sample struct {
 	Exit      int
 }
 
+func worstOf(samples []sample) (worst sample) {
+	for _, s := range samples {
+		worst = sample{Wall: max(worst.Wall, s.Wall), CPU: max(worst.CPU, s.CPU), Peak: max(worst.Peak, s.Peak)}
+	}
+	return worst
+}
+
 func (j job) measure() (s sample) {
 	check(json.Unmarshal([]byte(helper(append([]string{"stopwatch"}, j.args...)...).after(j.before).output()), &s))
 	if s.Exit != j.exit {

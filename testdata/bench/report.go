@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,37 +28,31 @@ type row struct {
 	memory       int64 // 0 for usualMemory
 }
 
-// goal judges a time, perhaps against another.
+// goal judges a time, perhaps against another. Its result is a ratio, to be followed by the other's name.
 type goal func(ours, theirs time.Duration) (result, goal string, met bool)
 
 func within(factor float64) goal {
 	return func(ours, theirs time.Duration) (string, string, bool) {
 		ratio := float64(ours) / float64(theirs)
-		return fmt.Sprintf("%.2f× the time", ratio), fmt.Sprintf("≤ %v×", factor), ratio <= factor
+		return fmt.Sprintf("%.2f×", ratio), fmt.Sprintf("%v×", factor), ratio <= factor
 	}
 }
 
 func fasterBy(factor float64) goal {
 	return func(ours, theirs time.Duration) (string, string, bool) {
 		ratio := float64(theirs) / float64(ours)
-		return fmt.Sprintf("%.3g× the speed", ratio), fmt.Sprintf("≥ %v×", factor), ratio >= factor
+		return fmt.Sprintf("%.0f× faster than", ratio), fmt.Sprintf("%v×", factor), ratio >= factor
 	}
 }
 
 func under(limit time.Duration) goal {
-	return func(ours, _ time.Duration) (string, string, bool) { return "", "< " + timeText(limit), ours < limit }
+	return func(ours, _ time.Duration) (string, string, bool) { return "", timeText(limit), ours < limit }
 }
 
 // line is a row, judged and put in words.
 type line struct {
-	work, ours, beside, result, goal string
-	met                              bool
-}
-
-type table struct {
-	title string
-	rows  []row
-	lines []line
+	work, ours, result, goal string
+	met                      bool
 }
 
 func timeText(d time.Duration) string {
@@ -76,44 +71,47 @@ func (b *bench) add(r row) {
 		l.goal += ", " + bytesText(r.memory)
 	}
 	l.met = l.met && r.ours.Peak <= cmp.Or(r.memory, usualMemory)
-	if r.beside != "" {
-		l.beside = r.beside + ": " + timeText(r.theirs.Wall)
-	}
-	if r.besideKafka() {
-		l.beside += ", " + bytesText(r.theirs.Peak)
-	}
-	t := &b.tables[len(b.tables)-1]
-	t.rows = append(t.rows, r)
-	b.record(l, "CPU "+timeText(r.ours.CPU))
+	l.result = strings.TrimSpace(l.result + " " + r.beside)
+	b.rows = append(b.rows, r)
+	b.record(l, "CPU "+timeText(r.ours.CPU), "the other "+timeText(r.theirs.Wall))
 }
 
-func (r row) besideKafka() bool { return r.beside == kafkaRecover || r.beside == kafkaDump }
+func (r row) besideKafka() bool { return strings.HasPrefix(r.beside, "Kafka's") }
 
 // record prints a line, with notes that the docs leave out.
 func (b *bench) record(l line, notes ...string) {
-	t := &b.tables[len(b.tables)-1]
-	t.lines = append(t.lines, l)
-	cells := append([]string{l.work, l.ours, l.beside, l.result, "goal " + l.goal}, notes...)
-	fmt.Printf("%-6s  %s\n", l.verdict(), strings.NewReplacer("`", "", "; ; ; ", "; ").Replace(strings.Join(cells, "; ")))
-}
-
-func (l line) verdict() string {
-	if l.met {
-		return "met"
+	b.lines = append(b.lines, l)
+	verdict := "met"
+	if !l.met {
+		verdict = "MISSED"
 	}
-	return "MISSED"
+	cells := append([]string{l.work, l.ours, l.result, "goal " + l.goal}, notes...)
+	fmt.Printf("%-6s  %s\n", verdict, strings.NewReplacer("`", "", "; ; ", "; ").Replace(strings.Join(cells, "; ")))
 }
 
 func (b *bench) score() string {
-	met, all := 0, 0
-	for _, t := range b.tables {
-		for _, l := range t.lines {
-			if all++; l.met {
-				met++
-			}
+	met := slices.DeleteFunc(slices.Clone(b.lines), func(l line) bool { return !l.met })
+	return fmt.Sprintf("%d of %d goals are met.", len(met), len(b.lines))
+}
+
+// table gives a work that has several goals one row.
+func (b *bench) table() string {
+	var merged []line
+	for _, l := range b.lines {
+		if !l.met {
+			l.goal += " **missed**"
+		}
+		if last := len(merged) - 1; last >= 0 && merged[last].work == l.work {
+			merged[last].result, merged[last].goal = merged[last].result+"; "+l.result, merged[last].goal+"; "+l.goal
+		} else {
+			merged = append(merged, l)
 		}
 	}
-	return fmt.Sprintf("%d of %d goals are met.", met, all)
+	table := "| Work | kafsck | Its time | Goal |\n|---|---|---|---|\n"
+	for _, l := range merged {
+		table += fmt.Sprintf("| %s | %s | %s | %s |\n", l.work, l.ours, l.result, l.goal)
+	}
+	return table
 }
 
 func hardware() string {
@@ -139,13 +137,6 @@ func (b *bench) writeDocs() {
 	if !found {
 		failf("%s lacks the marks around its figures", path)
 	}
-	page := fmt.Appendf([]byte(before+begin), "\n%s %s\n", hardware(), b.score())
-	for _, t := range b.tables {
-		page = fmt.Appendf(page, "\n### %s\n\n| Work | kafsck | Beside | Result | Goal | |\n|---|---|---|---|---|---|\n", t.title)
-		for _, l := range t.lines {
-			page = fmt.Appendf(page, "| %s |\n", strings.Join([]string{l.work, l.ours, l.beside, l.result, l.goal, l.verdict()}, " | "))
-		}
-	}
-	write(path, string(page)+"\n"+end+after)
+	write(path, fmt.Sprintf("%s%s\n%s %s\n\n%s\n%s%s", before, begin, hardware(), b.score(), b.table(), end, after))
 	write(filepath.Join(b.root, "docs", "performance.svg"), b.chart())
 }

@@ -30,12 +30,10 @@ type workload struct {
 }
 
 var (
-	big      = workload{"big-0", "16 KB batches", "none", 120, 1024, 1}
-	tiny     = workload{"tiny-0", "191-byte batches", "none", 1, 1024, 1}
-	tenth    = workload{"tenth-0", "1 GiB in 10 segments", "none", 120, 102.4, 10}
-	tenfold  = workload{"tenfold-0", "10 GiB in 10 segments", "none", 120, 1024, 10}
-	crumbled = workload{"crumbled-0", "5,000 segments", "none", 10, 0.02, 5000}
-	small    = workload{"small-0", "20 KiB", "none", 10, 0.02, 1}
+	big   = workload{"big-0", "16 KB batches", "none", 120, 1024, 1}
+	tiny  = workload{"tiny-0", "191-byte batches", "none", 1, 1024, 1}
+	tenth = workload{"tenth-0", "1 GiB in 10 segments", "none", 120, 102.4, 10}
+	small = workload{"small-0", "20 KiB", "none", 10, 0.02, 1}
 )
 
 func compressed(codec string) workload { return workload{codec + "-0", codec, codec, 120, 256, 1} }
@@ -165,5 +163,9 @@ func (b *bench) killedBroker(partitions int) (dir string, batches int) {
 func head(path string, size int64) []byte {
 	file := must(os.Open(path))
 	defer file.Close()
-	return (&chunks{file: file}).next(make([]byte, min(size, must(file.Seek(0, io.SeekEnd)))))
+	data, end := must(io.ReadAll(io.LimitReader(file, size))), 0
+	for end+headerSize <= len(data) && end+batchSize(data[end:]) <= len(data) {
+		end += batchSize(data[end:])
+	}
+	return data[:end]
 }
