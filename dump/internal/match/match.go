@@ -40,7 +40,7 @@ func (q *Query) literals() [][]byte {
 // Matcher applies a query, for one goroutine at a time.
 type Matcher struct {
 	query   *Query
-	needles []needle
+	needles []*needle
 	scratch []byte
 }
 
@@ -48,7 +48,7 @@ type Matcher struct {
 func (q *Query) Matcher() *Matcher {
 	m := &Matcher{query: q}
 	for _, literal := range q.literals() {
-		m.needles = append(m.needles, needle{text: literal})
+		m.needles = append(m.needles, newNeedle(literal))
 	}
 	return m
 }
@@ -56,8 +56,8 @@ func (q *Query) Matcher() *Matcher {
 // MayHold looks at a batch's uncompressed bytes. It is false where no record in
 // them can match, and is much quicker than decoding them.
 func (m *Matcher) MayHold(records []byte) bool {
-	for i := range m.needles {
-		if !m.needles[i].in(records) {
+	for _, n := range m.needles {
+		if !n.in(records) {
 			return false
 		}
 	}

@@ -6,7 +6,8 @@ import (
 	"strconv"
 )
 
-// appendInt is strconv.AppendInt in base 10, without its second buffer. Most of what a dump prints is numbers.
+// appendInt is strconv.AppendInt in base 10, without its second buffer. Most of what a
+// dump prints is numbers: with strconv, Kafka's text took 1.4 to 1.9 times the CPU time.
 func appendInt(dst []byte, n int64) []byte {
 	switch {
 	case uint64(n) < 10:
