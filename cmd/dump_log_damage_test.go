@@ -88,19 +88,22 @@ var dumpDamages = []dumpDamage{
 	{"crc", ".snapshot", "bad-producer-snapshot", true, func(d []byte, _, _ forge.Frame) []byte { return flipped(d, 20, 1) }},
 }
 
-// damagedCopy returns the damaged file, and the batches that its log had.
-func (d dumpDamage) damagedCopy(t *testing.T) (string, []forge.Frame) {
+func soundTxnDir(t *testing.T) string { return corpus.LogDir(t, "4.4-clean", "txn-0") }
+
+// damagedCopy copies a soundTxnDir. It returns the damaged file, and the batches that its log had.
+func (d dumpDamage) damagedCopy(t *testing.T, sound string) (string, []forge.Frame) {
 	t.Helper()
-	dir := corpus.Partition(t, "4.4-clean", "txn-0")
+	dir := filepath.Join(corpus.CopyDir(t, sound), "txn-0")
 	logs, _ := filepath.Glob(filepath.Join(dir, "*.log"))
 	frames, path := forge.Walk(mustRead(t, logs[1])), strings.TrimSuffix(logs[1], ".log")+d.extension
 	return putFile(t, path, d.apply(mustRead(t, path), frames[3], frames[len(frames)-1])), frames
 }
 
 func TestDumpLogExplainsDamageAndGoesOn(t *testing.T) {
+	sound := soundTxnDir(t)
 	for _, d := range dumpDamages {
 		t.Run(d.name+d.extension, func(t *testing.T) {
-			path, frames := d.damagedCopy(t)
+			path, frames := d.damagedCopy(t, sound)
 			listing := dumpJSON(t, path).want(t, exitDamage, "kafsck: "+path+": ")
 			findings, summary := objects[dumpedObject](t, listing, "finding"), objects[dumpedObject](t, listing, "summary")[0]
 			if len(findings) != 1 || findings[0].Code != d.code || findings[0].Path != path || summary.Errors+summary.Warnings != 1 || !summary.Complete {
@@ -122,7 +125,7 @@ func TestDumpLogExplainsDamageAndGoesOn(t *testing.T) {
 }
 
 func TestDumpLogGivesNoJSONRecordsOfABadBatch(t *testing.T) {
-	path, frames := dumpDamages[0].damagedCopy(t)
+	path, frames := dumpDamages[0].damagedCopy(t, soundTxnDir(t))
 	r, bad := dumpJSON(t, path, "--print-data-log"), frames[3]
 	f := objects[dumpedObject](t, r, "finding")[0]
 	if f.Position != bad.Position || f.Length != bad.Size || *f.LastGoodOffset != frames[2].LastOffset || *f.NextGoodOffset != frames[4].BaseOffset {

@@ -51,9 +51,10 @@ func wantKafkasDump(t *testing.T, exit int, cases [][]string) {
 
 func TestDumpLogPrintsDamageAsKafkaDoes(t *testing.T) {
 	var cases [][]string
+	sound := soundTxnDir(t)
 	for _, d := range dumpDamages {
 		if d.kafkaGetsThrough {
-			path, _ := d.damagedCopy(t)
+			path, _ := d.damagedCopy(t, sound)
 			for _, flags := range [][]string{nil, {"--print-data-log"}, {"--verify-index-only"}, {"--max-bytes", "1000000"}} {
 				cases = append(cases, append([]string{"--files", path}, flags...))
 			}
@@ -79,6 +80,7 @@ func TestDumpLogTakesFlagsAndNamesAsKafkaDoes(t *testing.T) {
 func TestDumpLogAgreesWithKafkaOnFlippedBits(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	var cases [][]string
+	dir := t.TempDir()
 	for _, place := range []string{"4.4-clean/txn-0", "4.4-clean/compacted-0", "2.8-clean/mixed-magic-0", "0.10-clean/odd-bytes-0", "0.9-clean/compacted-0"} {
 		set, partition, _ := strings.Cut(place, "/")
 		logs, _ := filepath.Glob(filepath.Join(corpus.Partition(t, set, partition), "*.log"))
@@ -88,8 +90,8 @@ func TestDumpLogAgreesWithKafkaOnFlippedBits(t *testing.T) {
 			f := frames[random.IntN(len(frames))]
 			at := f.Position + random.Int64N(min(f.Size, 100))
 			bit := random.IntN(8)
-			name := fmt.Sprintf("%s.batch-%d.byte-%d.bit-%d.log", filepath.Base(logs[0]), f.Position, at-f.Position, bit)
-			path := putFile(t, filepath.Join(t.TempDir(), name), flipped(slices.Clone(log), at, 1<<bit))
+			name := fmt.Sprintf("%s.case-%d.batch-%d.byte-%d.bit-%d.log", filepath.Base(logs[0]), len(cases), f.Position, at-f.Position, bit)
+			path := putFile(t, filepath.Join(dir, name), flipped(slices.Clone(log), at, 1<<bit))
 			args := []string{"--files", path}
 			// Kafka also prints from an old message whose key and value do not add up to its length.
 			if i%2 == 1 && (f.Magic == 2 || at-f.Position < 18) {
@@ -113,13 +115,34 @@ func TestDumpLogAgreesWithKafkaOnFlippedBits(t *testing.T) {
 	}
 }
 
-func TestDumpLogCommittedIsWhatAConsumerGets(t *testing.T) {
-	broker := kafka.Start(t, kafka.Options{})
+// The two checks share a broker, since starting one takes most of the time.
+func TestKafkaAgreesOnCommittedRecordsAndOffsets(t *testing.T) {
+	broker := kafka.Start(t, kafka.Options{Settings: []string{"offsets.topic.num.partitions=7"}})
+	checkRecords := committedRecordsCheck(t, broker)
+	commitGroups(broker.Client())
+	broker.Stop()
+	checkRecords()
+	all, alone := exportGroups(t, broker.Dir)
+
+	broker.Restart()
+	checkRecords()
+	resetGroups(t, broker, all, alone)
+	broker.Kill()
+	checkRecords()
+	if killed, _ := exportGroups(t, broker.Dir); killed != all {
+		t.Errorf("after a kill:\n%swant\n%s", killed, all)
+	}
+}
+
+// committedRecordsCheck writes transactions, and returns a check that --committed gives what a consumer got of them.
+func committedRecordsCheck(t *testing.T, broker *kafka.Broker) (check func()) {
 	client := broker.Client()
 	names := []string{"whole-0", "trimmed-0", "open-0"}
+	topics := []kafka.Topic{{Name: "orders", Partitions: 2}}
 	for _, name := range names {
-		client.CreateTopic(kafka.Topic{Name: strings.TrimSuffix(name, "-0"), Settings: []string{"internal.segment.bytes=1000"}})
+		topics = append(topics, kafka.Topic{Name: strings.TrimSuffix(name, "-0"), Settings: []string{"internal.segment.bytes=1000"}})
 	}
+	client.CreateTopic(topics...)
 	writeTransactions(client, names)
 	client.DeleteRecords("trimmed-0", 27)
 
@@ -131,8 +154,7 @@ func TestDumpLogCommittedIsWhatAConsumerGets(t *testing.T) {
 		}
 		want = append(want, reading.Offsets())
 	}
-	for _, end := range []func(){broker.Stop, broker.Restart, broker.Kill} {
-		end()
+	return func() {
 		kafsck(t, "dump-log", broker.Dir, "--print-data-log").want(t, exitOK)
 		for i, name := range names {
 			dir, half := filepath.Join(broker.Dir, name), len(want[i])/2

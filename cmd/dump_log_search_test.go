@@ -51,7 +51,7 @@ func TestDumpLogSearchEqualsAFilteredDump(t *testing.T) {
 			}
 			wantFound(t, want, args...)
 		}
-		for range 5 {
+		for range shortOr(1, 5) {
 			at := random.IntN(len(all))
 			a, b := all[at], all[min(at+random.IntN(100), len(all)-1)]
 			since, until := max(min(a.Timestamp, b.Timestamp), 0), max(a.Timestamp, b.Timestamp, 0)

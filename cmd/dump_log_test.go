@@ -36,8 +36,16 @@ func sameText(t *testing.T, what any, got, want string) {
 	}
 }
 
+// dumpedSets is all the corpus, or under -short the sets that have magic 0, a kill and every internal record.
+func dumpedSets() []string {
+	if testing.Short() {
+		return []string{"0.9-clean", "4.4-killed", "4.4-records"}
+	}
+	return corpus.Sets()
+}
+
 func TestDumpLogPrintsWhatKafkaPrinted(t *testing.T) {
-	for _, set := range corpus.Sets() {
+	for _, set := range dumpedSets() {
 		t.Run(set, func(t *testing.T) {
 			root := corpus.Unpack(t, set)
 			t.Chdir(root)
@@ -56,7 +64,7 @@ func TestDumpLogPrintsWhatKafkaPrinted(t *testing.T) {
 }
 
 func TestDumpLogTakesEveryHealthyDirectoryAndChangesNothing(t *testing.T) {
-	for _, set := range corpus.Sets() {
+	for _, set := range dumpedSets() {
 		root := corpus.Unpack(t, set)
 		dir := filepath.Join(root, "data")
 		before, facts := corpus.Fingerprint(t, dir), corpus.Facts(t, root)
@@ -184,5 +192,38 @@ func TestTheBinaryAnswersToTheNameOfKafkasScript(t *testing.T) {
 		os.Stdout = stdout
 		result{stdout: string(mustRead(t, out.Name())), exit: exit}.want(t, exitOK, "baseOffset: 0 lastOffset: 0")
 		_ = out.Close() // it has been read
+	}
+}
+
+func TestDumpLogEscapesPathsInAPipe(t *testing.T) {
+	dir := offsetsDir(t, map[string][]byte{"a\x1b[2J\nb-0/00000000000000000000.log": forge.Batch{Records: forge.Values("v")}.Bytes()})
+	for _, flag := range []string{"--format=text", "--format=table", "--value-contains=v"} {
+		if r := kafsck(t, "dump-log", dir, flag).want(t, exitOK, `a\x1b[2J\nb-0`); strings.Contains(r.stdout, "\x1b") {
+			t.Errorf("%s: %q", flag, r.stdout)
+		}
+	}
+}
+
+func TestAnEmptyTableHasNoHeading(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, name := range []string{"0.log", "0.timeindex", "0.txnindex", "cleaner-offset-checkpoint"} {
+		r := kafsck(t, "dump-log", putFile(t, name, nil), "--format=table").want(t, exitOK)
+		sameText(t, name, strings.TrimSuffix(r.stdout, "Log starting offset: 0\n"), "Dumping "+name+"\n")
+	}
+}
+
+func TestDumpLogPrintsStateFiles(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const quorum = `{"clusterId":"","leaderId":2,"leaderEpoch":7,"votedId":-1,"appliedOffset":0,"currentVoters":[{"voterId":1},{"voterId":2}],"data_version":0}`
+	for _, c := range []struct{ name, content, text, json, code string }{
+		{"leader-epoch-checkpoint", "0\n2\n0 0\n3 70\n", "epoch: 0 startOffset: 0\nepoch: 3 startOffset: 70\n", `"epoch":3,"startOffset":70}`, "bad-epoch-checkpoint"},
+		{"replication-offset-checkpoint", "0\n1\norders 4 90\n", "topic: orders partition: 4 offset: 90\n", `"topic":"orders","partition":4,"offset":90}`, "bad-checkpoint"},
+		{"quorum-state", quorum, "leaderId: 2 leaderEpoch: 7 votedId: -1 voters: [1 2]\n", `"leaderId":2,"leaderEpoch":7,"votedId":-1,"voters":[1,2]}`, "bad-quorum-state"},
+	} {
+		putFile(t, c.name, []byte(c.content))
+		sameText(t, c.name, kafsck(t, "dump-log", "--files", c.name).want(t, exitOK).stdout, "Dumping "+c.name+"\n"+c.text)
+		dumpJSON(t, c.name).want(t, exitOK, c.json)
+		putFile(t, c.name, []byte(c.content[:len(c.content)-5]))
+		dumpJSON(t, c.name).want(t, exitDamage, `"code":"`+c.code+`"`, "kafsck: "+c.name+": ")
 	}
 }

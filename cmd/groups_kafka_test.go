@@ -4,61 +4,61 @@ package cmd
 
 import (
 	"maps"
-	"os"
 	"path/filepath"
 	"testing"
 
 	"kafsck/testdata/kafka"
 )
 
-func TestKafkaResetsGroupsFromTheCSV(t *testing.T) {
-	committed := map[string]map[string]int64{
-		"plain":       {"orders-0": 1, "orders-1": 2},
-		`a,"b" é🙂`:    {"orders-0": 3},
-		" #1 \\ two ": {"orders-1": 4},
-		"alone":       {"orders-0": 5, "orders-1": 0},
-	}
-	start := func() (*kafka.Broker, *kafka.Client) {
-		broker := kafka.Start(t, kafka.Options{Settings: []string{"offsets.topic.num.partitions=7"}})
-		client := broker.Client()
-		client.CreateTopic(kafka.Topic{Name: "orders", Partitions: 2})
-		producer := client.Producer(kafka.ProducerOptions{})
-		for _, partition := range []string{"orders-0", "orders-1"} {
-			producer.Send(partition, kafka.Values("a", "b", "c", "d", "e", "f")...)
-		}
-		return broker, client
-	}
+const quotedGroup, spacedGroup = `a,"b" é🙂`, " #1 \\ two "
 
-	dead, client := start()
-	for group, offsets := range committed {
+var committedByGroup = map[string]map[string]int64{
+	"plain":     {"orders-0": 1, "orders-1": 2},
+	quotedGroup: {"orders-0": 3},
+	spacedGroup: {"orders-1": 4},
+	"alone":     {"orders-0": 5, "orders-1": 0},
+}
+
+func commitGroups(client *kafka.Client) {
+	client.Producer(kafka.ProducerOptions{}).SendToEach([]string{"orders-0", "orders-1"}, "a", "b", "c", "d", "e", "f")
+	for group, offsets := range committedByGroup {
 		client.CommitOffsets(group, offsets)
 	}
-	dead.Kill()
-	for _, o := range objects[groupOffsetJSON](t, kafsck(t, "groups", dead.Dir, "--format", "json").want(t, exitOK), "groupOffset") {
-		// With only the data partition to read, the command can but name the place that Kafka chose.
-		kafsck(t, "groups", filepath.Join(dead.Dir, "orders-0"), "--group", o.Group).want(t, exitFailed, filepath.Base(o.Path)+" among 7 partitions")
-	}
+}
 
-	fresh, client := start()
-	reset := func(csv string, groups ...string) {
-		file := filepath.Join(t.TempDir(), "offsets.csv")
-		if err := os.WriteFile(file, []byte(csv), 0o600); err != nil {
-			t.Fatal(err)
+// exportGroups returns the CSV of all groups, and that of one alone.
+func exportGroups(t *testing.T, dir string) (all, alone string) {
+	for _, o := range objects[groupOffsetJSON](t, kafsck(t, "groups", dir, "--format", "json").want(t, exitOK), "groupOffset") {
+		// With only the data partition to read, the command can but name the place that Kafka chose.
+		kafsck(t, "groups", filepath.Join(dir, "orders-0"), "--group", o.Group).want(t, exitFailed, filepath.Base(o.Path)+" among 7 partitions")
+	}
+	return kafsck(t, "groups", dir, "--format", "csv").want(t, exitOK).stdout,
+		kafsck(t, "groups", dir, "--format", "csv", "--group", "alone").want(t, exitOK).stdout
+}
+
+// resetGroups moves every group to the end, and has Kafka's tool put them back from the CSV.
+func resetGroups(t *testing.T, broker *kafka.Broker, all, alone string) {
+	client := broker.Client()
+	for group, offsets := range committedByGroup {
+		for partition := range offsets {
+			client.CommitOffsets(group, map[string]int64{partition: 6})
 		}
-		args := []string{"--bootstrap-server", fresh.Address, "--reset-offsets", "--from-file", file, "--execute"}
+	}
+	reset := func(csv string, groups ...string) {
+		file := putFile(t, filepath.Join(t.TempDir(), "offsets.csv"), []byte(csv))
+		args := []string{"--bootstrap-server", broker.Address, "--reset-offsets", "--from-file", file, "--execute"}
 		for _, group := range groups {
 			args = append(args, "--group", group)
 		}
 		result := kafka.Run(t, "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand", args...)
 		for _, group := range groups {
-			if got, err := client.CommittedOffsets(group); err != nil || !maps.Equal(got, committed[group]) {
-				t.Errorf("%q has %v, want %v: %v\n%s%+v", group, got, committed[group], err, csv, result)
+			if got, err := client.CommittedOffsets(group); err != nil || !maps.Equal(got, committedByGroup[group]) {
+				t.Errorf("%q has %v, want %v: %v\n%s%+v", group, got, committedByGroup[group], err, csv, result)
 			}
 		}
 	}
 	t.Setenv("LC_ALL", "C.UTF-8") // Java reads its arguments by the locale
-	all := kafsck(t, "groups", dead.Dir, "--format", "csv").want(t, exitOK).stdout
-	reset(all, `a,"b" é🙂`, " #1 \\ two ")
+	reset(all, quotedGroup, spacedGroup)
 	reset(all, "plain")
-	reset(kafsck(t, "groups", dead.Dir, "--format", "csv", "--group", "alone").want(t, exitOK).stdout, "alone")
+	reset(alone, "alone")
 }

@@ -9,11 +9,13 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"kafsck/testdata/corpus"
 	"kafsck/testdata/forge"
+	"kafsck/testdata/tiered"
 )
 
 // groupOffsetsOf returns "group topic-partition" to offset.
@@ -264,5 +266,68 @@ func TestGroupsWarnsOfTwoClusters(t *testing.T) {
 	kafsck(t, "groups", ours, corpus.LogDir(t, "2.8-clean")).want(t, exitOK, "belong to different clusters")
 	if r := kafsck(t, "groups", ours, filepath.Join(root, "data2")); strings.Contains(r.stderr, "different clusters") {
 		t.Errorf("two brokers of one cluster: %s", r.stderr)
+	}
+}
+
+func TestGroupsNoticeCommitsLostAfterACleanStop(t *testing.T) {
+	for remark, spoil := range map[string]func(log []byte, half forge.Frame) []byte{
+		"invalid bytes (zeros)": func(log []byte, half forge.Frame) []byte { clear(log[half.Position:]); return log },
+		"the log ends early":    func(log []byte, half forge.Frame) []byte { return log[:half.Position] },
+	} {
+		dir := corpus.LogDir(t, "4.4-clean", "__consumer_offsets-0")
+		whole := corpus.CopyDir(t, dir)
+		logs, _ := filepath.Glob(filepath.Join(dir, "__consumer_offsets-0/*.log"))
+		log := mustRead(t, logs[len(logs)-1])
+		frames := forge.Walk(log)
+		half, last := frames[len(frames)/2], frames[len(frames)-1]
+		putFile(t, logs[len(logs)-1], spoil(log, half))
+		kafsck(t, "groups", dir).want(t, exitDamage, remark, fmt.Sprintf("lacks offsets %d to %d", half.BaseOffset, last.LastOffset))
+		wantGroupsCSV(t, exitOK, kafsck(t, "groups", whole, "--format=csv").stdout, dir, whole)
+	}
+}
+
+func TestGroupsPreferAHigherEpochToALongerLog(t *testing.T) {
+	replica := func(offset int64, epochs ...int32) string {
+		var commits, records []forge.Batch
+		for _, epoch := range epochs {
+			commits = append(commits, forge.Batch{Epoch: epoch, Records: []forge.Record{offsetCommit("g", offset)}})
+			records = append(records, forge.Batch{Epoch: epoch, Records: forge.Values("v")})
+		}
+		return offsetsDir(t, map[string][]byte{firstOffsetsLog: offsetsLog(commits...), firstLogOfT: offsetsLog(records...)})
+	}
+	deposed, elected := replica(9, 0, 0, 0, 0, 0), replica(1, 0, 1, 1)
+	for _, dirs := range [][]string{{deposed, elected}, {elected, deposed}} {
+		kafsck(t, "groups", dirs[0], dirs[1], "--format=json").want(t, exitOK, `"offset":1,`, `"logEndOffset":3,"lag":2,`)
+	}
+}
+
+func TestGroupsMarkACommitBelowTheLogStart(t *testing.T) {
+	dir := replicaOfT(t, "v", map[string][]byte{
+		firstOffsetsLog:               offsetsLog(commitBatch(offsetCommit("behind", 1), offsetCommit("level", 3))),
+		"log-start-offset-checkpoint": []byte("0\n1\nt 0 3\n"),
+	}, 0, 0, 0, 0, 0)
+	kafsck(t, "groups", dir, "--format=json").want(t, exitOK, `"logStartOffset":3,"logEndOffset":5,"lag":2,"belowLogStart":true`, `"lag":2,"path"`)
+	kafsck(t, "groups", dir, "--format=csv").want(t, exitOK, "group behind for t-0 is below the log start, 3")
+	sameText(t, "table", kafsck(t, "groups", dir).stdout, ` Group   Topic  Partition  Offset  Log end  Lag  Committed
+ behind  t              0       1        5    2  1970-01-01T00:00:00.000Z  below the log start, 3: 2 offsets gone unread
+ level   t              0       3        5    2  1970-01-01T00:00:00.000Z
+`)
+}
+
+func TestGroupsDoNotTakeRemoteRecordsForGone(t *testing.T) {
+	dir := tiered.Unpack(t).Dir
+	commit := offsetCommit("g", 5)
+	commit.Key = append(append([]byte{0, 1, 0, 1, 'g', 0, byte(len(tiered.Archive))}, tiered.Archive...), 0, 0, 0, 0)
+	commits := filepath.Join(offsetsDir(t, map[string][]byte{"copy/00000000000000000000.log": offsetsLog(commitBatch(commit))}), "copy")
+	kafsck(t, "groups", dir, commits, "--group=g", "--format=json").want(t, exitOK, `"logStartOffset":0,`)
+}
+
+func TestGroupsHaveNoLagInAnotherTopicOfTheSameName(t *testing.T) {
+	dir := corpus.LogDir(t, "4.4-clean")
+	for _, o := range objects[groupOffsetJSON](t, kafsck(t, "groups", dir, "--format=json"), "groupOffset") {
+		putFile(t, filepath.Join(dir, fmt.Sprint(o.Topic, "-", o.Partition), "partition.metadata"), []byte("version: 0\ntopic_id: BAAAAAAAAAAAAAAAAAAAAA"))
+	}
+	if after := objects[groupOffsetJSON](t, kafsck(t, "groups", dir, "--format=json"), "groupOffset"); !slices.ContainsFunc(after, func(o groupOffsetJSON) bool { return o.Lag == nil }) {
+		t.Errorf("each still has a lag: %+v", after)
 	}
 }

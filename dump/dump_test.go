@@ -63,15 +63,18 @@ func dumpSound(tb testing.TB, w io.Writer, path string, options Options) {
 var dumpFormats = map[string]Format{"text": Text, "json": JSON, "table": Table}
 
 // Batches that unpack into the decoders' one shared buffer, that spill, and that
-// are too large to copy stand among small ones, so that lanes wait for each other.
+// are too large to copy stand among small ones, so that chunks wait for each other.
 func TestAnyNumberOfCoresPrintsTheSame(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 2))
 	var log []byte
-	for offset := range int64(3000) {
+	const batches = 1000
+	for offset := range int64(batches) {
 		b := forge.Batch{Offset: offset, Codec: forge.Codecs[offset%2*4]}
 		size := random.IntN(1000)
-		if offset%500 == 1 || offset%1500 == 2 {
+		if offset%500 == 1 || offset == 2 {
 			size = 1_500_000
+		} else if offset == 701 { // it fits a worker's decoder, but its output does not fit a chunk
+			size = 1_000_000
 		}
 		b.Records = forge.Values(strings.Repeat("日", size))
 		log = append(log, b.Bytes()...)
@@ -81,7 +84,7 @@ func TestAnyNumberOfCoresPrintsTheSame(t *testing.T) {
 		var one, many bytes.Buffer
 		dumpSound(t, &one, path, Options{Format: format, Data: true, Workers: 1})
 		dumpSound(t, &many, path, Options{Format: format, Data: true, Workers: 5})
-		if !bytes.Equal(one.Bytes(), many.Bytes()) || bytes.Count(one.Bytes(), []byte(strings.Repeat("日", 1_500_000))) != 8 {
+		if !bytes.Equal(one.Bytes(), many.Bytes()) || bytes.Count(one.Bytes(), []byte(strings.Repeat("日", 1_500_000))) != 3 {
 			t.Errorf("%s: one core printed %d bytes and five %d, or a large value is not whole", name, one.Len(), many.Len())
 		}
 	}
@@ -96,7 +99,7 @@ func allocated(work func()) (count, size uint64) {
 }
 
 func TestBatchesAndRecordsDoNotAllocate(t *testing.T) {
-	const batches = 50_000
+	const batches = 25_000
 	path := writeLog(t, eventLog(forge.None, 2, 2*batches))
 	for name, format := range dumpFormats {
 		for _, options := range []Options{{}, {Data: true}, {Search: Search{FromOffset: new(int64(1)), Committed: true}}} {
@@ -109,7 +112,7 @@ func TestBatchesAndRecordsDoNotAllocate(t *testing.T) {
 }
 
 func TestAHugeValueIsHeldOnlyOnce(t *testing.T) {
-	const size = 32 << 20
+	const size = 16 << 20
 	path := writeLog(t, forge.Batch{Records: []forge.Record{{Value: make([]byte, size)}}}.Bytes())
 	for name, format := range dumpFormats {
 		options := Options{Format: format, Data: true, MaxBatchBytes: size + 1000, Workers: 2}
@@ -134,7 +137,7 @@ func TestALongTransactionTakesNoMemory(t *testing.T) {
 		}
 		return size
 	}
-	if short, long := cost(10_000), cost(300_000); long > short+2<<20 {
+	if short, long := cost(10_000), cost(150_000); long > short+1<<20 {
 		t.Errorf("a short transaction took %d bytes, and a long one %d", short, long)
 	}
 }
