@@ -13,7 +13,7 @@ func TestSetsHoldWhatTheyDescribe(t *testing.T) {
 	for _, name := range clusters.Names() {
 		set := clusters.Unpack(t, name)
 		for partition, want := range set.Ends {
-			if end := clusters.LoseTail(t, clusters.Folder(t, set.Dirs(3), partition), 0); end != want {
+			if end := clusters.LogEnd(t, clusters.Folder(t, set.Dirs(3), partition)); end != want {
 				t.Errorf("%s: %s ends at %d on node 3, want %d", name, partition, end, want)
 			}
 		}

@@ -214,3 +214,13 @@ func (c *Cluster) Save() (restore func()) {
 		}
 	}
 }
+
+// Replace gives a dead node empty disks, and makes it a broker that is no controller.
+func (c *Cluster) Replace(id int) {
+	c.tb.Helper()
+	b := c.Node(id)
+	for _, dir := range b.Dirs() {
+		check(c.tb, os.RemoveAll(dir))
+	}
+	b.controllerAddress = ""
+}
