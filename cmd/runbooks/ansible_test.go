@@ -22,7 +22,8 @@ case $1-$(grep -c "$1 $2" events) in
 esac
 `
 
-const inventory = `[brokers]
+const inventory = `[controllers]
+[brokers]
 broker[1:3]
 [brokers:vars]
 ansible_connection=local
@@ -36,10 +37,15 @@ kafka_lagging_command={{ inventory_dir }}/service wait {{ inventory_hostname }}
 type fleet struct{ *machine }
 
 func newFleet(t *testing.T) fleet {
-	m := newMachine(t)
+	f := newAnsibleMachine(t)
 	for i, data := range []string{"data", "data2", "data3"} {
-		m.mount(corpus.BrokerLogDir(t, "4.4-cluster", data), fmt.Sprint("broker", i+1))
+		f.mount(corpus.BrokerLogDir(t, "4.4-cluster", data), fmt.Sprint("broker", i+1))
 	}
+	return f
+}
+
+func newAnsibleMachine(t *testing.T) fleet {
+	m := newMachine(t)
 	must(t, os.CopyFS(m.root, os.DirFS(docs+"/ansible")))
 	m.write("service", service)
 	m.write("events", "")
@@ -125,7 +131,6 @@ func TestAnsibleHaltsAtABrokerThatIsLeftDamaged(t *testing.T) {
 func TestAnsibleReportsABrokerThatItCouldNotCheck(t *testing.T) {
 	f := newFleet(t)
 	must(t, os.RemoveAll(f.path("broker1")))
-	// A host is unreachable if Ansible cannot make its temporary folder there.
-	f.write("host_vars/broker3.yml", "ansible_pipelining: false\nansible_remote_tmp: "+f.path("events/tmp")+"\n")
+	f.unplug("broker3")
 	f.wantReport(2, "map[broker1:not-checked 0 [] true broker2:"+healthy+" broker3:not-checked 0 [] true]")
 }

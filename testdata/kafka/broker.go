@@ -152,10 +152,11 @@ func (b *Broker) Log() string {
 
 var complaint = regexp.MustCompile(`(?m)^(.*\b(WARN|ERROR)\b|\S*(Exception|Error)\b|Caused by).*$`)
 
-// Complaints returns the warnings, errors and exceptions in Log.
+// Complaints returns the warnings, errors and exceptions in Log, but for the many about a node that is down.
 func (b *Broker) Complaints() string {
 	b.tb.Helper()
-	return strings.Join(complaint.FindAllString(b.Log(), 100), "\n")
+	lines := slices.DeleteFunc(complaint.FindAllString(b.Log(), -1), func(line string) bool { return strings.Contains(line, "Node may not be available") })
+	return strings.Join(lines[:min(len(lines), 100)], "\n")
 }
 
 func (b *Broker) logPath() string { return filepath.Join(b.home, "broker.log") }

@@ -197,7 +197,7 @@ func (c *comparison) checkElection(m *members) {
 	if slices.Equal(short, []int32{c.Best.node()}) {
 		f.Message = "Kafka could elect " + costs[0] + ", as its start cuts its log"
 	}
-	if c.Assigned == nil {
+	if !c.Best.Disk.Node.KRaft {
 		f.Fix = "Start the broker with the best replica first, or copy its tail to the others with 'kafsck repair --from DIR --append-tail'."
 	}
 	if lost[0].From >= c.committed && !c.uncleanElection && !slices.ContainsFunc(short, c.mayHaveLostTail) {

@@ -26,6 +26,6 @@ func forbidUncleanElections(image *kraft.Image, nodes []*cluster.Node, said *rem
 		}
 	}
 	if slices.ContainsFunc(nodes, func(n *cluster.Node) bool { return n.Config == nil }) {
-		said.note(Assumed, "no server.properties has %s=true; remove that line before the start", uncleanElectionKey)
+		said.note(Assumed, "no server.properties has %s=true. If one does, remove that line before the start", uncleanElectionKey)
 	}
 }

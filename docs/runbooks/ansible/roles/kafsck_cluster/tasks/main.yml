@@ -1,0 +1,21 @@
+---
+- name: Collect from every node
+  ansible.builtin.import_tasks: collect.yml
+
+- name: Judge on the control machine
+  run_once: true  # noqa: run-once[task]
+  delegate_to: localhost
+  vars:
+    ansible_become: false
+  block:
+    - name: Run kafsck cluster verify
+      ansible.builtin.command:
+        argv: "{{ ['kafsck', 'cluster', 'verify'] + kafsck_cluster_inventories }}"
+      register: kafsck_cluster_verdict
+      changed_when: false
+      failed_when: kafsck_cluster_verdict.rc not in [0, 1]
+
+    - name: Show the verdict, and fail unless it is good
+      ansible.builtin.debug:
+        var: kafsck_cluster_verdict.stdout_lines
+      failed_when: kafsck_cluster_verdict.rc != 0
