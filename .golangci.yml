@@ -18,7 +18,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-      - path: ^rebuild/|^testdata/|_test\.go$
+      - path: ^rebuild/internal/(durable|faultydisk)/|^testdata/|_test\.go$
         linters: [forbidigo]
 
   settings:
@@ -30,11 +30,11 @@ linters:
       analyze-types: true
       forbid:
         - pattern: ^os\.((File|Root)\.)?(WriteFile|Create|CreateTemp|Rename|Remove|RemoveAll|Mkdir|MkdirAll|MkdirTemp|CopyFS|Link|Symlink|Truncate|Chmod|Chown|Lchown|Chtimes|WriteAt)$
-          msg: only package rebuild changes files
+          msg: only package durable changes files
         - pattern: ^(os|syscall|unix)\.O_(WRONLY|RDWR|APPEND|CREATE?|TRUNC)$
-          msg: only package rebuild opens files for writing
+          msg: only package durable opens files for writing
         - pattern: ^(syscall|unix)\.(Creat|Rename|Unlink|Rmdir|Mkdir|Link|Symlink|Truncate|Ftruncate|Fallocate|Pwrite|[FL]?[Cc]h(mod|own)|Utimes)
-          msg: only package rebuild changes files
+          msg: only package durable changes files
 
     # What each layer may import of this module. Tests may import anything.
     depguard:
@@ -76,7 +76,12 @@ linters:
           files: ["${base-path}/format/logdir/**", "!$test"]
           allow: [kafsck/format/text, kafsck/format/logdir, kafsck/format/segment, kafsck/format/state, kafsck/format/batch, kafsck/format/index]
           deny: *other-layers
-        format: # all of it, format/kraft included
+        kraft-and-remote: # below the view, which reads them
+          list-mode: lax
+          files: ["${base-path}/format/kraft/**", "${base-path}/format/remote/**", "!$test"]
+          allow: [kafsck/format/text, kafsck/format/batch, kafsck/format/index, kafsck/format/segment, kafsck/format/state, kafsck/format/schema, kafsck/format/logdir]
+          deny: *other-layers
+        format: # all of it, format/broker included
           list-mode: lax
           files: ["${base-path}/format/**", "!$test"]
           allow: [kafsck/format]
@@ -86,18 +91,43 @@ linters:
           files: ["${base-path}/dump/**", "!$test"]
           allow: [kafsck/format, kafsck/dump]
           deny: *other-layers
+        dump-parts:
+          list-mode: lax
+          files: ["${base-path}/dump/internal/**", "!$test"]
+          allow: [kafsck/format, kafsck/dump/internal]
+          deny: *other-layers
         verify:
           list-mode: lax
           files: ["${base-path}/verify/**", "!$test"]
           allow: [kafsck/format, kafsck/verify]
+          deny: *other-layers
+        one-node: # knows nothing of replicas and clusters
+          list-mode: lax
+          files: ["${base-path}/verify/*.go", "${base-path}/verify/internal/**", "!$test"]
+          allow: [kafsck/format, kafsck/verify/internal]
           deny: *other-layers
         rebuild:
           list-mode: lax
           files: ["${base-path}/rebuild/**", "!$test"]
           allow: [kafsck/format, kafsck/verify, kafsck/rebuild]
           deny: *other-layers
+        writers: # know nothing of findings and plans
+          list-mode: lax
+          files: ["${base-path}/rebuild/internal/{durable,overlay,journal,rescue}/**", "!$test"]
+          allow: [kafsck/format, kafsck/rebuild/internal/durable, kafsck/rebuild/internal/overlay]
+          deny: *other-layers
+        planners: # draft changes, and apply none
+          list-mode: lax
+          files: ["${base-path}/rebuild/internal/{plan,logfix,txn,statefix,donor}/**", "!$test"]
+          allow: [kafsck/format, kafsck/verify, kafsck/rebuild/internal/plan, kafsck/rebuild/internal/txn, kafsck/rebuild/internal/donor, kafsck/rebuild/internal/overlay, kafsck/rebuild/internal/durable]
+          deny: *other-layers
         cmd:
           list-mode: lax
           files: ["${base-path}/cmd/**", "!$test"]
           allow: [kafsck/format, kafsck/dump, kafsck/verify, kafsck/rebuild, kafsck/cmd]
+          deny: *other-layers
+        term:
+          list-mode: lax
+          files: ["${base-path}/cmd/internal/{term,flags}/**", "!$test"]
+          allow: [kafsck/format]
           deny: *other-layers
