@@ -31,15 +31,17 @@ func TestMain(m *testing.M) {
 }
 
 func TestInterface(t *testing.T) {
+	all := slices.Concat(scenarios, rescueScenarios)
 	if *record != "" {
-		lines := slices.Sorted(maps.Keys(observe(t, *record, scenarios).facts))
+		lines := slices.Sorted(maps.Keys(observe(t, *record, all).facts))
 		must(t, os.WriteFile(filepath.Join(releasedDir, filepath.Base(*record)+".txt"), []byte(strings.Join(lines, "\n")+"\n"), 0o644))
 		return
 	}
 	self, err := os.Executable()
 	must(t, err)
-	today := observe(t, self, scenarios).facts
+	today := observe(t, self, all).facts
 	t.Run("keeps every release's", func(t *testing.T) { checkReleases(t, today) })
+	t.Run("is documented", func(t *testing.T) { checkManual(t, today) })
 }
 
 func checkReleases(t *testing.T, today map[string]bool) {

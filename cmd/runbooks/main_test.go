@@ -116,7 +116,7 @@ func spoiled(t *testing.T, stop damage.Stop, kinds ...string) string {
 	return dir
 }
 
-var hostPath = regexp.MustCompile(`/var/lib/|/etc/kafka/|/mnt/|/tmp/kafka-data`)
+var hostPath = regexp.MustCompile(`/var/lib/|/etc/kafka/|/mnt/|/tmp/kafka-`)
 
 func (m *machine) localize(text string) string {
 	return hostPath.ReplaceAllStringFunc(strings.ReplaceAll(text, "/usr/local/bin", bin), func(path string) string { return m.root + path })

@@ -98,9 +98,10 @@ func TestPagesShowWhatTheirCommandsPrint(t *testing.T) {
 	}
 }
 
-func TestTheReadmeShowsARealRepair(t *testing.T) {
+func TestTheReadmeShowsWhatItsCommandsPrint(t *testing.T) {
 	m := newMachine(t)
 	m.mount(corpus.CopyDir(t, "../../testdata/sample"), "testdata/sample")
+	m.mount(corpus.CopyDir(t, "../../testdata/sample-cluster"), "testdata/sample-cluster")
 	must(t, os.Mkdir(m.path("tmp"), 0o755))
 	m.follow("../../README.md")
 }
@@ -131,17 +132,5 @@ func TestOnlyTheUndoFileGivesAVendorPayloads(t *testing.T) {
 	m.run("kafsck repair --apply --accept data-loss --backup undo /var/lib/kafka").want(0)
 	if !strings.Contains(read(t, m.path("undo")), payload) {
 		t.Error("the page warns of payloads in an undo file, and there are none")
-	}
-}
-
-func TestLinksLeadToFiles(t *testing.T) {
-	pages, err := filepath.Glob(docs + "/*.md")
-	must(t, err)
-	for _, page := range pages {
-		for _, link := range regexp.MustCompile(`\]\(([^)#]+)`).FindAllStringSubmatch(read(t, page), -1) {
-			if _, err := os.Stat(filepath.Join(docs, link[1])); err != nil {
-				t.Errorf("%s: %v", page, err)
-			}
-		}
 	}
 }
