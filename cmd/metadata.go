@@ -135,7 +135,7 @@ func replayMetadata(a *app, log *logdir.Partition, atOffset *int64) *kraft.View 
 
 // rememberedVoters names a static quorum once the log's last election has gone into a snapshot.
 func rememberedVoters(log *logdir.Partition) []int32 {
-	data, _ := logdir.ReadFile(log.Dir.FS, filepath.Join(log.Path, logdir.QuorumStateFile))
+	data, _ := logdir.ReadHead(log.Dir.FS, filepath.Join(log.Path, logdir.QuorumStateFile))
 	quorum, _ := state.ParseQuorumState(data) // judging the file is verify's job
 	return quorum.Voters
 }

@@ -100,15 +100,12 @@ func (r *committedReader) newestSnapshot(limit int64) (offset int64, open map[in
 		if name.Kind != logdir.Snapshot || name.Leftover != "" || name.Offset > limit || name.Offset < r.logs[0].base {
 			continue
 		}
-		data, _ := logdir.ReadFile(r.fsys, r.folder.File(name))
-		producers, err := state.ParseProducerSnapshot(data)
+		producers, err := logdir.ReadState(r.fsys, r.folder.File(name), state.ReadOpenTransactions)
 		if err != nil {
 			continue
 		}
 		for _, p := range producers {
-			if p.CurrentTxnFirstOffset >= 0 {
-				open[p.ID] = p.CurrentTxnFirstOffset
-			}
+			open[p.ID] = p.CurrentTxnFirstOffset
 		}
 		return name.Offset, open
 	}

@@ -73,14 +73,18 @@ func (d entryDump) index(sanityCheck, verifyOnly bool) error {
 	if entries.Err() != nil {
 		return fmt.Errorf("%s: %w", f.path, entries.Err())
 	}
-	if fault != nil {
+	if code == codeUntrimmed && f.kind == logdir.OffsetIndex { // as in verify: lookups still come out right
+		d.out.report(finding{Code: code, Severity: severityWarning, Message: fault.Error() + rebuildAdvice})
+	} else if fault != nil {
 		d.reportIndex(code, fault)
 	}
 	return err
 }
 
+const rebuildAdvice = "; 'kafsck rebuild' writes it anew"
+
 func (d entryDump) reportIndex(code string, fault error) {
-	d.out.report(finding{Code: code, Severity: severityError, Message: fault.Error() + "; 'kafsck rebuild' writes it anew"})
+	d.out.report(finding{Code: code, Severity: severityError, Message: fault.Error() + rebuildAdvice})
 }
 
 // sanityFault is Kafka's own check, except that it overlooks an active segment's preallocated zeros.
@@ -191,14 +195,12 @@ func (d entryDump) abortedTxns() error {
 }
 
 func (d entryDump) producers() error {
-	data, err := logdir.ReadFile(d.fsys, d.file.path)
-	if err != nil {
-		return err
-	}
-	producers, fault := state.ParseProducerSnapshot(data)
-	if fault != nil {
+	producers, err := logdir.ReadState(d.fsys, d.file.path, state.ReadProducerSnapshot)
+	if fault, malformed := errors.AsType[*state.Error](err); malformed {
 		d.out.report(finding{Code: codeBadSnapshot, Severity: severityWarning, Message: "the snapshot is corrupt: " + fault.Error()})
 		return nil
+	} else if err != nil {
+		return err
 	}
 	d.head(producerEntries)
 	for _, e := range producers {

@@ -25,19 +25,15 @@ func isStateFile(name string) bool {
 }
 
 // stateFile prints what still reads of a file that a broker would reject, and then says why.
-func (d entryDump) stateFile() error {
-	data, err := logdir.ReadFile(d.fsys, d.file.path)
-	if err != nil {
-		return err
-	}
+func (d entryDump) stateFile() (err error) {
 	code := codeBadCheckpoint
 	switch d.file.stateName {
 	case logdir.QuorumStateFile:
-		code, err = codeBadQuorumState, d.quorumState(data)
+		code, err = codeBadQuorumState, d.quorumState()
 	case logdir.EpochsFile:
-		code, err = codeBadEpochCheckpoint, d.epochs(data)
+		code, err = codeBadEpochCheckpoint, d.epochs()
 	default:
-		err = d.offsets(data)
+		err = d.offsets()
 	}
 	if fault, malformed := errors.AsType[*state.Error](err); malformed {
 		d.out.report(finding{Code: code, Severity: severityError, Message: fault.Error()})
@@ -46,8 +42,8 @@ func (d entryDump) stateFile() error {
 	return err
 }
 
-func (d entryDump) epochs(data []byte) error {
-	checkpoint, err := state.ParseEpochs(data)
+func (d entryDump) epochs() error {
+	checkpoint, err := logdir.ReadState(d.fsys, d.file.path, state.ReadEpochs)
 	d.head(epochEntries)
 	for _, e := range checkpoint.Entries {
 		d.out.Entry(epochEntries, int64(e.Epoch), e.StartOffset)
@@ -55,8 +51,8 @@ func (d entryDump) epochs(data []byte) error {
 	return err
 }
 
-func (d entryDump) offsets(data []byte) error {
-	checkpoint, err := state.ParseOffsets(data)
+func (d entryDump) offsets() error {
+	checkpoint, err := logdir.ReadState(d.fsys, d.file.path, state.ReadOffsets)
 	d.head(offsetsLayout)
 	for _, e := range checkpoint.Entries {
 		d.out.LabelledEntry(offsetsLayout, e.Topic, int64(e.Partition), e.Offset)
@@ -72,7 +68,11 @@ type quorumStateJSON struct {
 	Voters           []int32 `json:"voters,omitempty"`
 }
 
-func (d entryDump) quorumState(data []byte) error {
+func (d entryDump) quorumState() error {
+	data, err := logdir.ReadHead(d.fsys, d.file.path)
+	if err != nil {
+		return err
+	}
 	q, err := state.ParseQuorumState(data)
 	if err != nil {
 		return err

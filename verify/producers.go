@@ -49,17 +49,18 @@ func (c *producerCheck) readSnapshots(asStartDoes bool) {
 
 func (c *producerCheck) readSnapshot(name logdir.Name) {
 	path := c.log.File(name)
-	data, err := logdir.ReadFile(c.log.Dir.FS, path)
-	var producers []state.Producer
-	if err == nil {
-		producers, err = state.ParseProducerSnapshot(data)
-	}
+	open, err := logdir.ReadState(c.log.Dir.FS, path, state.ReadOpenTransactions)
 	c.log.ProducerSnapshots = append(c.log.ProducerSnapshots, forecast.ProducerSnapshot{Offset: name.Offset, Valid: err == nil})
 	if err == nil {
-		c.inTransaction[name.Offset] = slices.Clone(slices.DeleteFunc(producers, func(p state.Producer) bool { return p.CurrentTxnFirstOffset < 0 }))
-	} else if f := c.out.rejected(BadProducerSnapshot, path, err); f != nil && len(data) == 0 {
+		c.inTransaction[name.Offset] = open
+	} else if f := c.out.rejected(BadProducerSnapshot, path, err); f != nil && isEmpty(c.log.Dir.FS, path) {
 		c.emptySnapshots[name.Offset] = f
 	}
+}
+
+func isEmpty(fsys logdir.FS, path string) bool {
+	info, err := fsys.Stat(path)
+	return err == nil && info.Size() == 0
 }
 
 // needs reports a segment that was not asked for, but without which a later one's .txnindex cannot be built.

@@ -55,8 +55,7 @@ func checkTopicID(out *findings, log *broker.Log, n *nodeFacts) (unjudged string
 // reportMalformedID follows PartitionMetadataReadBuffer, which throws an IOException only for a bad first line.
 func reportMalformedID(out *findings, path string, err error) {
 	if f := out.rejected(BadTopicID, path, err); f != nil {
-		info, err := out.dir.FS.Stat(path)
-		f.with(forecast.KillsStart.If(f.Line != 1 || err != nil || info.Size() == 0))
+		f.with(forecast.KillsStart.If(f.Line != 1 || isEmpty(out.dir.FS, path)))
 	}
 }
 

@@ -54,7 +54,7 @@ func (p *Partition) Checkpointed(name string) int64 {
 // *state.Error for a malformed file, or an I/O error.
 func (p *Partition) StoredTopicID() (string, error) {
 	return p.topicID.get(func() (string, error) {
-		data, err := logdir.ReadFile(p.Dir.FS, filepath.Join(p.Path, logdir.TopicIDFile))
+		data, err := logdir.ReadHead(p.Dir.FS, filepath.Join(p.Path, logdir.TopicIDFile))
 		if err != nil {
 			return "", err
 		}

@@ -37,16 +37,12 @@ func (d *Dir) Checkpoint(name string) (state.Checkpoint[state.PartitionOffset], 
 	if d.Bare {
 		return state.Checkpoint[state.PartitionOffset]{}, nil
 	}
-	data, err := ReadFile(d.FS, d.File(name))
-	if err != nil {
-		return state.Checkpoint[state.PartitionOffset]{}, err
-	}
-	return state.ParseOffsets(data)
+	return ReadState(d.FS, d.File(name), state.ReadOffsets)
 }
 
 // Meta reads meta.properties.
 func (d *Dir) Meta() (state.MetaProperties, error) {
-	data, err := ReadFile(d.FS, d.File(MetaFile))
+	data, err := ReadHead(d.FS, d.File(MetaFile))
 	if err != nil {
 		return state.MetaProperties{}, err
 	}

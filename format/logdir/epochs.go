@@ -33,11 +33,7 @@ func (e Epochs) At(offset int64) int32 {
 
 // Epochs reads leader-epoch-checkpoint. Beside a *state.Error it returns the lines that still read.
 func (p *Partition) Epochs() (Epochs, error) {
-	data, err := ReadFile(p.Dir.FS, filepath.Join(p.Path, EpochsFile))
-	if err != nil {
-		return nil, err
-	}
-	read, err := state.ParseEpochs(data)
+	read, err := ReadState(p.Dir.FS, filepath.Join(p.Path, EpochsFile), state.ReadEpochs)
 	return NewEpochs(read.Entries), err
 }
 

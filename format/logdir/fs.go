@@ -83,28 +83,6 @@ func notRegular(path string, mode fs.FileMode) error {
 	return fmt.Errorf("%s: is %s, not a regular file", path, kind)
 }
 
-// maxSmallFile is above the checkpoint of a million partitions and the snapshot of five million producers.
-const maxSmallFile = 256 << 20
-
-// ReadFile reads a checkpoint, a producer snapshot or another small file.
-func ReadFile(fsys FS, path string) ([]byte, error) {
-	file, err := fsys.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	size := file.Info().Size()
-	if size > maxSmallFile {
-		return nil, fmt.Errorf("%s: is %d bytes long, over the limit of %d for a state file", path, size, maxSmallFile)
-	}
-	data := make([]byte, size)
-	n, err := file.ReadAt(data, 0)
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return data[:n], err
-}
-
 func exists(fsys FS, path string) bool {
 	_, err := fsys.Stat(path)
 	return err == nil

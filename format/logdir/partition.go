@@ -36,7 +36,7 @@ func (p *Partition) File(name Name) string { return filepath.Join(p.Path, name.S
 
 // TopicID is "" where partition.metadata is missing or malformed.
 func (p *Partition) TopicID() (string, error) {
-	data, err := ReadFile(p.Dir.FS, filepath.Join(p.Path, TopicIDFile))
+	data, err := ReadHead(p.Dir.FS, filepath.Join(p.Path, TopicIDFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}

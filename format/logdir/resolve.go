@@ -18,6 +18,10 @@ var ErrEmpty = errors.New("nothing of Kafka's is there: expected a log directory
 
 var errNotKafkas = errors.New("is not named like a segment's file, with 20 digits and an extension such as .log; give its folder instead")
 
+var errArchive = errors.New("is an archive: unpack it first, and give the folder")
+
+var archiveExtensions = []string{".tar", ".gz", ".tgz", ".bz2", ".tbz2", ".xz", ".txz", ".zst", ".lz4", ".zip", ".7z"}
+
 // remoteIndexCache is the one folder besides partitions that a broker tolerates.
 const remoteIndexCache = "remote-log-index-cache"
 
@@ -60,7 +64,7 @@ type place struct {
 }
 
 func (r *resolver) broughtAlong(path string, err error) bool {
-	parent, file := realPath(filepath.Dir(filepath.Clean(path))), errors.Is(err, errNotKafkas)
+	parent, file := realPath(filepath.Dir(filepath.Clean(path))), errors.Is(err, errNotKafkas) || errors.Is(err, errArchive)
 	if !file && !errors.Is(err, ErrEmpty) {
 		return false
 	}
@@ -114,6 +118,9 @@ func (r *resolver) addFile(path string, info fs.FileInfo) error {
 	}
 	if !ok && filepath.Ext(path) == ".properties" {
 		return fmt.Errorf("%s: %w; a broker's settings go after --config", path, errNotKafkas)
+	}
+	if !ok && slices.Contains(archiveExtensions, strings.ToLower(filepath.Ext(path))) {
+		return fmt.Errorf("%s: %w", path, errArchive)
 	}
 	if !ok {
 		return fmt.Errorf("%s: %w", path, errNotKafkas)
@@ -177,18 +184,40 @@ func (r *resolver) addDir(path string, entries []fs.DirEntry) error {
 	return nil
 }
 
-// explainEmpty looks one level down, where a path that is too short has its log directories.
-func (r *resolver) explainEmpty(path string, folders []string) error {
-	var below []string
-	for _, name := range folders {
-		if folder := filepath.Join(path, name); hasBrokerFiles(r.fsys, folder) {
-			below = append(below, text.QuotePath(folder))
-		}
+// explainEmpty names the nearest log directories below a path that is too short.
+// The search is bounded, since the path may be a whole file system's.
+func (r *resolver) explainEmpty(path string, names []string) error {
+	const maxDepth, maxFolders = 8, 2000
+	var level, below []string
+	for _, name := range names {
+		level = append(level, filepath.Join(path, name))
 	}
-	if slices.Sort(below); below == nil {
+	for depth, left := 0, maxFolders; depth < maxDepth && below == nil; depth++ {
+		slices.Sort(level)
+		var next []string
+		for _, folder := range level[:min(len(level), left)] {
+			if left--; hasBrokerFiles(r.fsys, folder) {
+				below = append(below, text.QuotePath(folder))
+			} else {
+				next = append(next, r.foldersIn(folder)...)
+			}
+		}
+		level = next
+	}
+	if below == nil {
 		return fmt.Errorf("%s: %w", path, ErrEmpty)
 	}
 	return fmt.Errorf("%s: is not a log directory, but lies above one: give %s", path, strings.Join(below, " or "))
+}
+
+func (r *resolver) foldersIn(path string) (folders []string) {
+	entries, _ := r.fsys.ReadDir(path) // it serves only a hint
+	for _, entry := range entries {
+		if entry.IsDir() {
+			folders = append(folders, filepath.Join(path, entry.Name()))
+		}
+	}
+	return folders
 }
 
 // isFolder takes a link that cannot be followed for a folder if it has a

@@ -24,6 +24,7 @@ func enterLayout(t *testing.T) {
 	for _, file := range []string{
 		"data/meta.properties", "data/a-10/" + firstLog, "data/a-2/" + firstLog, "data/backup/notes", "data/x.undo", "data/remote-log-index-cache/x",
 		"disk/moved/" + firstLog, "copies/saved/" + firstLog, "copies/other/notes", "empty/lost+found/x",
+		"data/old.tar.gz", "unpacked/var/lib/kafka/data/meta.properties", "unpacked/var/log/notes",
 	} {
 		err = errors.Join(err, os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, nil, 0o600))
 	}
@@ -50,7 +51,7 @@ func TestResolve(t *testing.T) {
 	enterLayout(t)
 	const whole, part = "data whole=true bare=false [backup]: a-2[] a-10[] b-0[]", "data whole=false bare=false []: "
 	for paths, want := range map[string]string{
-		"data/meta.properties": whole, "data/a-2 data/backup data/meta.properties data/x.undo": whole, "data/x.undo data/a-2": part + "a-2[]",
+		"data/meta.properties": whole, "data/a-2 data/backup data/meta.properties data/x.undo": whole, "data/x.undo data/old.tar.gz data/a-2": part + "a-2[]",
 		"data": whole, "data/ ./data file": whole, "file short/..": whole,
 		"short data/a-2/": part + "a-2[]", "file": part + "a-2[5]", "file short": part + "a-2[]", "short file": part + "a-2[]",
 		"data/b-0": part + "b-0[]", "data/b-0/" + firstLog: part + "b-0[5]",
@@ -81,5 +82,14 @@ func TestResolveGoesOnPastBadPaths(t *testing.T) {
 	if !errors.Is(errs[0], logdir.ErrEmpty) || !errors.Is(errs[1], fs.ErrNotExist) || !errors.Is(errs[2], syscall.ELOOP) ||
 		!strings.Contains(errs[3].Error(), "give its folder") {
 		t.Error(errs)
+	}
+}
+
+func TestAWrongPathGetsAHint(t *testing.T) {
+	enterLayout(t)
+	for path, hint := range map[string]string{"data/old.tar.gz": "unpack it first", "unpacked": "give unpacked/var/lib/kafka/data"} {
+		if _, errs := logdir.Resolve(logdir.Disk{}, path); len(errs) != 1 || !strings.HasSuffix(strings.TrimSuffix(errs[0].Error(), ", and give the folder"), hint) {
+			t.Errorf("%s: %v", path, errs)
+		}
 	}
 }

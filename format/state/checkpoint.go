@@ -8,9 +8,12 @@ package state
 //	orders 1 1482
 
 import (
+	"cmp"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -35,17 +38,25 @@ type EpochStart struct {
 	StartOffset int64
 }
 
-// ParseOffsets reads one of a log directory's four offset checkpoints. The result holds even
-// beside an error. Of a partition listed twice only the last entry is kept, as in the broker.
+// ParseOffsets is [ReadOffsets] for a file in memory.
 func ParseOffsets(data []byte) (Checkpoint[PartitionOffset], error) {
-	checkpoint, err := offsetSyntax.parse(data)
+	return ReadOffsets(inMemory(data))
+}
+
+// ParseEpochs is [ReadEpochs] for a file in memory.
+func ParseEpochs(data []byte) (Checkpoint[EpochStart], error) { return ReadEpochs(inMemory(data)) }
+
+// ReadOffsets reads one of a log directory's four offset checkpoints. The result holds even
+// beside an error. Of a partition listed twice only the last entry is kept, as in the broker.
+func ReadOffsets(file *io.SectionReader) (Checkpoint[PartitionOffset], error) {
+	checkpoint, err := offsetSyntax.read(file)
 	checkpoint.Entries = lastOfEachPartition(checkpoint.Entries)
 	return checkpoint, err
 }
 
-// ParseEpochs reads a leader-epoch-checkpoint, in the file's order. The result holds even beside an error.
-func ParseEpochs(data []byte) (Checkpoint[EpochStart], error) {
-	return epochSyntax.parse(data)
+// ReadEpochs reads a leader-epoch-checkpoint, in the file's order. The result holds even beside an error.
+func ReadEpochs(file *io.SectionReader) (Checkpoint[EpochStart], error) {
+	return epochSyntax.read(file)
 }
 
 // FormatOffsets returns an offset checkpoint as a broker writes it.
@@ -74,6 +85,8 @@ const versionLine, countLine = 1, 2
 type syntax[Entry any] struct {
 	expected string
 	entry    func(words []string) (Entry, bool)
+	// name is the entry's topic, or nil.
+	name func(*Entry) *string
 }
 
 var offsetSyntax = syntax[PartitionOffset]{
@@ -86,6 +99,7 @@ var offsetSyntax = syntax[PartitionOffset]{
 		offset, offsetOK := parseLong(words[2])
 		return PartitionOffset{words[0], partition, offset}, partitionOK && offsetOK
 	},
+	name: func(e *PartitionOffset) *string { return &e.Topic },
 }
 
 var epochSyntax = syntax[EpochStart]{
@@ -100,78 +114,98 @@ var epochSyntax = syntax[EpochStart]{
 	},
 }
 
-func (s syntax[Entry]) parse(data []byte) (Checkpoint[Entry], error) {
-	entries, err := s.readAsBroker(data)
-	if err != nil {
-		return s.salvage(data), err
+// read takes a line at a time, so a file's size costs no memory.
+func (s syntax[Entry]) read(file *io.SectionReader) (Checkpoint[Entry], error) {
+	kept := entryList[Entry]{name: s.name}
+	strict := newLineReader(file)
+	fault := s.readAsBroker(strict, &kept)
+	if fault == nil || strict.err != nil {
+		return Checkpoint[Entry]{Entries: kept.entries}, cmp.Or(strict.err, kept.overLimit())
 	}
-	return Checkpoint[Entry]{Entries: entries}, nil
+	kept.reset()
+	lenient := newLineReader(io.NewSectionReader(file, 0, min(file.Size(), maxSalvaged)))
+	found := s.salvage(lenient, &kept)
+	found.Unreadable = found.Unreadable || file.Size() > maxSalvaged
+	return found, cmp.Or(lenient.err, fault)
 }
 
-func (s syntax[Entry]) readAsBroker(data []byte) ([]Entry, error) {
-	var entries []Entry
+func (s syntax[Entry]) readAsBroker(file *lineReader, kept *entryList[Entry]) error {
 	var count int32
-	for number, line := range lines(data) {
+	for number, line := range file.lines {
 		var ok bool
 		switch number {
 		case versionLine:
 			if version, ok := parseInt(line); !ok || version != 0 {
-				return nil, malformed(number, line, "the version, 0")
+				return malformed(number, line, "the version, 0")
 			}
 		case countLine:
 			if count, ok = parseInt(line); !ok || count < 0 {
-				return nil, malformed(number, line, "the number of entries")
+				return malformed(number, line, "the number of entries")
 			}
+			kept.expect(min(int64(count), file.size/shortestEntry))
 		default:
 			entry, ok := s.entry(splitWords(line))
 			if !ok || !utf8.ValidString(line) {
-				return nil, malformed(number, line, s.expected)
+				return malformed(number, line, s.expected)
 			}
-			entries = append(entries, entry)
+			if kept.add(entry); kept.offered > maxEntries && kept.offered > int(count) {
+				return errorAt(countLine, "the count of entries is %d, but the file has more", count)
+			}
 		}
 	}
-	if int(count) != len(entries) {
-		return nil, errorAt(countLine, "the count of entries is %d, but the file has %d", count, len(entries))
+	if int(count) != kept.offered {
+		return errorAt(countLine, "the count of entries is %d, but the file has %d", count, kept.offered)
 	}
-	return entries, nil
+	return nil
 }
 
-func (s syntax[Entry]) salvage(data []byte) Checkpoint[Entry] {
-	var found Checkpoint[Entry]
+func (s syntax[Entry]) salvage(file *lineReader, kept *entryList[Entry]) (found Checkpoint[Entry]) {
 	var filled, announced int
-	for _, line := range lines(data) {
-		words := strings.Fields(strings.ReplaceAll(line, byteOrderMark, ""))
+	for _, line := range file.lines {
+		words := firstWords(strings.ReplaceAll(line, byteOrderMark, ""), unicode.IsSpace)
 		if len(words) == 0 {
 			continue
 		}
 		filled++
-		n, isNumber := parseInt(words[0])
-		isHeader := filled <= countLine && len(words) == 1 && isNumber
 		if entry, ok := s.entry(words); ok && !strings.ContainsFunc(words[0], isDebris) {
-			found.Entries = append(found.Entries, entry)
-		} else if !isHeader {
+			kept.add(entry)
+		} else if filled > countLine || len(words) > 1 {
 			found.Unreadable = true
+		} else if n, isNumber := parseInt(words[0]); !isNumber {
+			found.Unreadable = true
+		} else if filled == countLine {
+			announced = int(n)
 		}
-		if isHeader && filled == countLine {
-			announced = max(0, int(n))
+		if kept.overLimit() != nil {
+			found.Unreadable = true
+			break
 		}
 	}
-	found.Missing = max(0, announced-len(found.Entries))
+	found.Entries, found.Missing = kept.entries, max(0, announced-len(kept.entries))
 	return found
 }
 
 // isDebris spots damage that ran into a topic name, which is always printable ASCII.
 func isDebris(r rune) bool { return r < ' ' || r > '~' }
 
+// lastOfEachPartition finds the repeats by sorting positions, which takes far less memory than a map.
 func lastOfEachPartition(entries []PartitionOffset) []PartitionOffset {
-	var kept []PartitionOffset
-	seen := make(map[PartitionOffset]bool, len(entries))
-	for _, e := range slices.Backward(entries) {
-		if key := (PartitionOffset{Topic: e.Topic, Partition: e.Partition}); !seen[key] {
-			seen[key] = true
+	byPartition := func(a, b int32) int {
+		return cmp.Or(cmp.Compare(entries[a].Topic, entries[b].Topic), cmp.Compare(entries[a].Partition, entries[b].Partition))
+	}
+	order, repeated := make([]int32, len(entries)), make([]bool, len(entries))
+	for i := range order {
+		order[i] = int32(i)
+	}
+	slices.SortFunc(order, func(a, b int32) int { return cmp.Or(byPartition(a, b), cmp.Compare(a, b)) })
+	for i := 1; i < len(order); i++ {
+		repeated[order[i-1]] = byPartition(order[i-1], order[i]) == 0
+	}
+	kept := entries[:0]
+	for i, e := range entries {
+		if !repeated[i] {
 			kept = append(kept, e)
 		}
 	}
-	slices.Reverse(kept)
 	return kept
 }

@@ -11,18 +11,8 @@ import (
 	"unicode/utf8"
 )
 
-// lines yields numbered lines as BufferedReader.readLine does: LF, CR and CRLF each end one.
-func lines(data []byte) iter.Seq2[int, string] {
-	return func(yield func(int, string) bool) {
-		for number, rest := 1, string(data); rest != ""; number++ {
-			var line string
-			line, rest = cutLine(rest)
-			if !yield(number, line) {
-				return
-			}
-		}
-	}
-}
+// lines yields the numbered lines of a file in memory.
+func lines(data []byte) iter.Seq2[int, string] { return newLineReader(inMemory(data)).lines }
 
 func cutLine(text string) (line, rest string) {
 	end := strings.IndexAny(text, "\r\n")
@@ -39,8 +29,9 @@ func cutLine(text string) (line, rest string) {
 // checkReadAhead rejects bad UTF-8 in what a BufferedReader decodes before it returns the first line.
 func checkReadAhead(data []byte) error {
 	const bufferSize = 8192
-	for number, line := range lines(data[:min(len(data), bufferSize)]) {
-		if !utf8.ValidString(line) {
+	for number, rest := 1, string(data[:min(len(data), bufferSize)]); rest != ""; number++ {
+		var line string
+		if line, rest = cutLine(rest); !utf8.ValidString(line) {
 			return malformed(number, line, "UTF-8 text")
 		}
 	}
@@ -53,9 +44,19 @@ const spaces = " \t\v\f"
 // splitWords is String.split on \s+: a leading space yields an empty first word.
 func splitWords(line string) []string {
 	isSpace := func(r rune) bool { return strings.ContainsRune(spaces, r) }
-	words := strings.FieldsFunc(line, isSpace)
+	words := firstWords(line, isSpace)
 	if len(words) > 0 && isSpace(rune(line[0])) {
 		return append([]string{""}, words...)
+	}
+	return words
+}
+
+// firstWords stops at one more than any entry has.
+func firstWords(line string, isSpace func(rune) bool) (words []string) {
+	for word := range strings.FieldsFuncSeq(line, isSpace) {
+		if words = append(words, word); len(words) > 3 {
+			break
+		}
 	}
 	return words
 }

@@ -16,7 +16,7 @@ type MetaProperties struct {
 }
 
 // ParseMetaProperties reads a meta.properties. It also rejects one that names neither a cluster
-// nor a node, such as an empty one: Kafka reads that, but does not start on it.
+// nor a node, such as an empty one: Kafka reads that, but does not start on it. Only then is the NodeID beside the error -1.
 func ParseMetaProperties(data []byte) (MetaProperties, error) {
 	file, err := loadProperties(data)
 	if err != nil {
@@ -37,7 +37,7 @@ func ParseMetaProperties(data []byte) (MetaProperties, error) {
 		}
 	}
 	if _, present := file.Get("cluster.id"); !present && (meta.Version == 1 || meta.NodeID == -1) {
-		return MetaProperties{}, file.reject("cluster.id", "the id that the directory was formatted with")
+		return MetaProperties{NodeID: min(meta.NodeID, 0)}, file.reject("cluster.id", "the id that the directory was formatted with")
 	}
 	return meta, nil
 }

@@ -5,8 +5,10 @@ package state
 //	version (2) | CRC-32C of all that follows (4) | count (4) | count × Producer (46)
 
 import (
+	"bufio"
 	"encoding/binary"
 	"hash/crc32"
+	"io"
 )
 
 const (
@@ -14,6 +16,7 @@ const (
 	snapshotCRCAt      = 2
 	snapshotCountAt    = 6
 	snapshotHeaderSize = 10
+	producerSize       = 46
 )
 
 // Producer is one producer's state in a snapshot. The fields are in the file's order.
@@ -28,25 +31,74 @@ type Producer struct {
 	CurrentTxnFirstOffset int64 // -1 if no transaction is open
 }
 
-// ParseProducerSnapshot reads a producer snapshot, in the file's order.
+// ParseProducerSnapshot is [ReadProducerSnapshot] for a file in memory.
 func ParseProducerSnapshot(data []byte) ([]Producer, error) {
-	if len(data) < snapshotHeaderSize {
-		return nil, errorAt(0, "the file has %d bytes; even a snapshot of no producers has %d", len(data), snapshotHeaderSize)
+	return ReadProducerSnapshot(inMemory(data))
+}
+
+// ReadProducerSnapshot reads a producer snapshot, in the file's order.
+func ReadProducerSnapshot(file *io.SectionReader) ([]Producer, error) {
+	return readProducers(file, func(Producer) bool { return true })
+}
+
+// ReadOpenTransactions is [ReadProducerSnapshot], but keeps only the producers that are in a transaction.
+func ReadOpenTransactions(file *io.SectionReader) ([]Producer, error) {
+	return readProducers(file, func(p Producer) bool { return p.CurrentTxnFirstOffset >= 0 })
+}
+
+func readProducers(file *io.SectionReader, keep func(Producer) bool) ([]Producer, error) {
+	count, err := checkSnapshot(file)
+	if err != nil {
+		return nil, err
 	}
-	if version := int16(binary.BigEndian.Uint16(data)); version != snapshotVersion {
-		return nil, errorAt(0, "the version at byte 0 is %d; the broker expects %d", version, snapshotVersion)
+	entries := bufio.NewReaderSize(io.NewSectionReader(file, snapshotHeaderSize, count*producerSize), bufferFor(file))
+	producers, entry := []Producer{}, make([]byte, producerSize)
+	for range count {
+		if _, err := io.ReadFull(entries, entry); err != nil {
+			return nil, err
+		}
+		if p := decodeProducer(entry); keep(p) {
+			producers = append(producers, p)
+		}
 	}
-	count, entries := int(int32(binary.BigEndian.Uint32(data[snapshotCountAt:]))), data[snapshotHeaderSize:]
-	if room := len(entries) / binary.Size(Producer{}); count < 0 || count > room {
-		return nil, errorAt(0, "the count of producers at byte %d is %d, but the file has room for %d", snapshotCountAt, count, room)
+	return producers, nil
+}
+
+func bufferFor(file *io.SectionReader) int { return int(min(file.Size(), 64<<10)) }
+
+// checkSnapshot returns the number of producers. It comes first, so that damage costs no memory.
+func checkSnapshot(file *io.SectionReader) (count int64, err error) {
+	if file.Size() < snapshotHeaderSize {
+		return 0, errorAt(0, "the file has %d bytes; even a snapshot of no producers has %d", file.Size(), snapshotHeaderSize)
 	}
-	stored := binary.BigEndian.Uint32(data[snapshotCRCAt:])
-	if computed := crc32.Checksum(data[snapshotCountAt:], crc32.MakeTable(crc32.Castagnoli)); stored != computed {
-		return nil, errorAt(0, "the stored CRC is %d, but the content gives %d", stored, computed)
+	header := make([]byte, snapshotHeaderSize)
+	if _, err := io.ReadFull(io.NewSectionReader(file, 0, snapshotHeaderSize), header); err != nil {
+		return 0, err
 	}
-	producers := make([]Producer, count)
-	_, err := binary.Decode(entries, binary.BigEndian, producers)
-	return producers, err
+	if version := int16(binary.BigEndian.Uint16(header)); version != snapshotVersion {
+		return 0, errorAt(0, "the version at byte 0 is %d; the broker expects %d", version, snapshotVersion)
+	}
+	count = int64(int32(binary.BigEndian.Uint32(header[snapshotCountAt:])))
+	if room := (file.Size() - snapshotHeaderSize) / producerSize; count < 0 || count > room {
+		return 0, errorAt(0, "the count of producers at byte %d is %d, but the file has room for %d", snapshotCountAt, count, room)
+	}
+	crc := crc32.New(crc32.MakeTable(crc32.Castagnoli))
+	if _, err := io.CopyBuffer(crc, io.NewSectionReader(file, snapshotCountAt, file.Size()), make([]byte, bufferFor(file))); err != nil {
+		return 0, err
+	}
+	if stored := binary.BigEndian.Uint32(header[snapshotCRCAt:]); stored != crc.Sum32() {
+		return 0, errorAt(0, "the stored CRC is %d, but the content gives %d", stored, crc.Sum32())
+	}
+	return count, nil
+}
+
+func decodeProducer(entry []byte) Producer {
+	long := func(at int) int64 { return int64(binary.BigEndian.Uint64(entry[at:])) }
+	word := func(at int) int32 { return int32(binary.BigEndian.Uint32(entry[at:])) }
+	return Producer{
+		ID: long(0), Epoch: int16(binary.BigEndian.Uint16(entry[8:])), LastSequence: word(10), LastOffset: long(14),
+		OffsetDelta: word(22), Timestamp: long(26), CoordinatorEpoch: word(34), CurrentTxnFirstOffset: long(38),
+	}
 }
 
 // EmptyProducerSnapshot is the snapshot of a log that has no producers.

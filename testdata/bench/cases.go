@@ -97,7 +97,8 @@ func (b *bench) size() {
 	}
 	s := b.race(verifyKilled(4000), verifyKilled(40000))
 	b.add(row{work: "`verify`, a killed broker's 4,000 partitions", ours: s[0], goal: under(2 * time.Second), memory: 100 * mib})
-	b.add(row{work: "`verify`, 40,000 partitions", ours: s[1], beside: "4,000", theirs: s[0], goal: within(linear), memory: 10 * s[0].Peak})
+	b.add(row{work: "`verify`, 40,000 partitions", ours: s[1], beside: "a tenth as many", theirs: s[0], goal: within(linear), memory: 100 * mib})
+	b.verifyGrowth()
 
 	b.planGrowth()
 }

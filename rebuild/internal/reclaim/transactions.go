@@ -51,15 +51,12 @@ func stateAtSnapshot(log *broker.Log, upTo int64) (offset int64, open map[int64]
 		if name.Kind != logdir.Snapshot || name.Leftover != "" || name.Offset > upTo {
 			continue
 		}
-		data, _ := logdir.ReadFile(log.Dir.FS, log.File(name)) // the log has all that a bad snapshot had
-		producers, err := state.ParseProducerSnapshot(data)
+		producers, err := logdir.ReadState(log.Dir.FS, log.File(name), state.ReadOpenTransactions) // the log has all that a bad snapshot had
 		if err != nil {
 			continue
 		}
 		for _, p := range producers {
-			if p.CurrentTxnFirstOffset >= 0 {
-				open[p.ID] = p.CurrentTxnFirstOffset
-			}
+			open[p.ID] = p.CurrentTxnFirstOffset
 		}
 		return name.Offset, open
 	}

@@ -54,7 +54,7 @@ func voters(n *broker.Node) (ids []int32) {
 func SoleVoter(n *broker.Node) bool { return slices.Equal(voters(n), []int32{NodeID(n)}) }
 
 func readQuorumState(log *logdir.Partition) (state.QuorumState, error) {
-	data, err := logdir.ReadFile(log.Dir.FS, filepath.Join(log.Path, logdir.QuorumStateFile))
+	data, err := logdir.ReadHead(log.Dir.FS, filepath.Join(log.Path, logdir.QuorumStateFile))
 	if err != nil {
 		return state.QuorumState{}, err
 	}
