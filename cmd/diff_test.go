@@ -92,6 +92,7 @@ func TestEveryHealthyPartitionEqualsItsListing(t *testing.T) {
 func TestDiffTellsPartitionsOfOneTopicApart(t *testing.T) {
 	dir := corpus.LogDir(t, "4.4-clean", "dotted.name-with-dashes-1-0", "dotted.name-with-dashes-1-1")
 	kafsck(t, "diff", dir+"/dotted.name-with-dashes-1-0", dir+"/dotted.name-with-dashes-1-1").want(t, exitDamage, "different partitions")
+	kafsck(t, "diff", "--format", "json", dir+"/dotted.name-with-dashes-1-0", dir+"/dotted.name-with-dashes-1-1").want(t, exitDamage, `"code":"replicas-unrelated"`)
 }
 
 func TestDiffOnChangedRealReplicas(t *testing.T) {

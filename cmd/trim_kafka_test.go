@@ -62,7 +62,7 @@ func TestABrokerThatFilledItsVolumeStartsAfterATrim(t *testing.T) {
 		t.Fatalf("the broker lives on a full disk, after %d records", acknowledged)
 	}
 
-	kafsck(t, "verify", dir).want(t, exitDamage, "disk-full")
+	kafsck(t, "verify", dir).want(t, exitDamage, "disk-full", "kafsck trim")
 	kafsck(t, "trim", "--apply", "--free", "50%", "--accept", "data-loss", dir).want(t, exitOK, "doomed-0", "Kept keys-0: it is compacted")
 	kafsck(t, "repair", "--apply", dir).want(t, exitOK) // the write that met the full disk is torn
 	starts := map[string]int64{}

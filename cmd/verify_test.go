@@ -14,6 +14,7 @@ import (
 
 	"kafsck/testdata/clusters"
 	"kafsck/testdata/damage"
+	"kafsck/testdata/tiered"
 )
 
 func dirWith(t *testing.T, kind string, stop damage.Stop) string {
@@ -119,15 +120,40 @@ func TestVerifyPrintsErrorsBeforeNotes(t *testing.T) {
 func TestVerifyOfACrashedNodeWithReplicasPointsToTheCluster(t *testing.T) {
 	dirs := clusters.Unpack(t, "4.4-static-killed").Dirs(1)
 	verify := func(flags ...string) result { return kafsck(t, slices.Concat([]string{"verify"}, flags, dirs)...) }
-	if r := verify().want(t, 0, "kafsck cluster verify", "cannot be known from here"); strings.Contains(r.stdout, "safe") {
+	if r := verify().want(t, 0, "Next: if the other nodes stopped too, run 'kafsck cluster verify'", "cannot be known from here"); strings.Contains(r.stdout, "safe") {
 		t.Error(r.stdout)
 	}
 	clusters.LoseTail(t, clusters.Folder(t, dirs, "orders-0"), 1000)
-	verify().want(t, 1, "which other replicas may hold")
+	verify().want(t, 1, "which other replicas may hold", "Next: kafsck repair --from OTHER_NODE ")
 	verify("--format", "json").want(t, 1, `"acknowledged":true,"otherReplicas":[`, `"goneUnreplicatedOffsets":0`)
 	verify("--fail-on", "gone").want(t, 1)
 	verify("--fail-on", "gone-unreplicated,loses-data").want(t, 0)
 	kafsck(t, "verify", "--fail-on", "gone-unreplicated", dirWith(t, "torn last batch", damage.Crashed)).want(t, 1)
+}
+
+func TestVerifySendsLostTieredEpochsToRepair(t *testing.T) {
+	dir := tiered.Unpack(t).Dir
+	if err := os.Remove(filepath.Join(dir, tiered.Trimmed+"-0", "leader-epoch-checkpoint")); err != nil {
+		t.Fatal(err)
+	}
+	kafsck(t, "verify", dir).want(t, 1, "remote-epochs-lost", "Next: kafsck repair "+dir)
+}
+
+func TestZerosAfterAClosedIndexHaveOneSeverity(t *testing.T) {
+	p := damage.Named(t, ".index padded").Make(t, damage.Clean)
+	index := filepath.Join(p.Path, "00000000000000000400.index")
+	for _, args := range [][]string{
+		{"verify", p.Dir}, {"verify", "--quick", p.Dir}, {"verify", index},
+		{"dump-log", index}, {"dump-log", "--index-sanity-check", index}, {"dump-log", "--verify-index-only", index},
+	} {
+		kafsck(t, append(args, "--format", "json")...).want(t, 1, `"errors":0,"warnings":1,`)
+	}
+}
+
+func TestJobsMustBeANumber(t *testing.T) {
+	for _, command := range []string{"verify", "rebuild", "repair", "list"} {
+		kafsck(t, command, "--jobs=x", ".").want(t, 2, `"--jobs"`, "number")
+	}
 }
 
 func TestVerifyFindsAnEmptyDiskBesideFormattedOnes(t *testing.T) {

@@ -1,9 +1,10 @@
 package verify
 
-// What only all the nodes together show. Package cluster finds them.
+// What only all the nodes together show. Packages cluster and replica find them.
 const (
 	ElectionLosesRecords Code = "election-loses-records"
 	ReplicasDiverge      Code = "replicas-diverge"
+	ReplicasUnrelated    Code = "replicas-unrelated"
 	ReplicaDamaged       Code = "replica-damaged"
 	OffsetsLost          Code = "offsets-lost"
 	ReplicaMissing       Code = "replica-missing"
@@ -28,6 +29,13 @@ var clusterCodes = map[Code]row{
 		remedy:   RemedyByHand,
 		advice:   "Find the records with 'kafsck diff', and save them with 'kafsck dump-log' before any start.",
 		meaning:  "Replicas hold different records at one offset",
+	},
+	ReplicasUnrelated: {
+		outcomes: always(Ignores),
+		severity: Error,
+		remedy:   RemedyByHand,
+		advice:   "Compare two folders of one partition.",
+		meaning:  "`diff` was given folders of different partitions",
 	},
 	ReplicaDamaged: {
 		outcomes: always(LosesData),

@@ -16,6 +16,7 @@ const (
 	ConfigUnseen       Code = "config-unseen"
 	ReplicasUnseen     Code = "replicas-unseen"
 	DuplicatePartition Code = "duplicate-partition"
+	DuplicateDirectory Code = "duplicate-directory"
 	NotWritable        Code = "not-writable"
 	DiskFull           Code = "disk-full"
 )
@@ -103,6 +104,13 @@ var nodeCodes = map[Code]row{
 		advice:    "Compare the two with 'kafsck diff', and move the worse one out of its log directory.",
 		meaning:   "A partition is on two disks of a broker",
 		kafkaSays: "`Duplicate log directories`",
+	},
+	DuplicateDirectory: {
+		outcomes:  always(RefusesStart),
+		remedy:    RemedyByHand,
+		advice:    "Name it once in log.dirs, and spell it the same in metadata.log.dir.",
+		meaning:   "The configuration spells one directory in two ways",
+		kafkaSays: "`Duplicate directory ID`",
 	},
 	NotWritable: {
 		failsDisk: true,

@@ -100,13 +100,16 @@ func TestFindingsPage(t *testing.T) {
 }
 
 func (s section) markdown() string {
-	out := fmt.Sprintf("\n## %s\n\n| Code | Meaning | Kafka says | Fix |\n|---|---|---|---|\n", s.title)
+	out := fmt.Sprintf("\n## %s\n\n| Code | Meaning, and what Kafka says | Fix |\n|---|---|---|\n", s.title)
 	for _, code := range slices.Sorted(maps.Keys(s.rows)) {
 		r := s.rows[code]
 		if r.severity == Note {
 			r.meaning = "Note. " + r.meaning
 		}
-		out += fmt.Sprintf("| `%s` | %s | %s | %s |\n", code, r.meaning, r.kafkaSays, r.remedy.markdown())
+		if r.kafkaSays != "" {
+			r.meaning += ": " + r.kafkaSays
+		}
+		out += fmt.Sprintf("| `%s` | %s | %s |\n", code, r.meaning, r.remedy.markdown())
 	}
 	return out
 }
@@ -126,5 +129,5 @@ func (r Remedy) markdown() string {
 	case r == RemedyNone:
 		return "None"
 	}
-	return "By hand"
+	return "Manual"
 }

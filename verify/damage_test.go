@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,38 +14,62 @@ import (
 	"kafsck/verify"
 )
 
+// full is set for the whole matrices, which take many minutes.
+var full = os.Getenv("KAFSCK_FULL") == "1"
+
+var releases = []damage.Release{damage.V44, damage.V39}
+
 func TestEveryKindOfDamage(t *testing.T) {
-	seen := recorded(t)
-	for _, kind := range damage.Kinds {
-		for _, stop := range kind.Stops() {
-			t.Run(trialName(kind, stop), func(t *testing.T) {
-				t.Parallel()
-				p := kind.Make(t, stop)
-				report := run(t, verify.Options{Deep: true}, p.Dir)
-				checkFinding(t, kind, stop, p, report)
-				if observed, tried := seen[trialName(kind, stop)]; tried {
-					checkAgainstKafka(t, kind, report, observed)
-				}
-				if t.Failed() {
-					t.Log("\n" + describe(report.Findings))
-				}
-			})
+	t.Parallel()
+	for _, release := range releases {
+		if testing.Short() && release != damage.V44 {
+			continue
+		}
+		seen, misses := recorded(t, release), expectedMisses(t, release)
+		for i, kind := range damage.Kinds {
+			if testing.Short() && i%6 != 0 {
+				continue
+			}
+			for _, stop := range kind.Stops() {
+				t.Run(fmt.Sprint(release, " ", trialName(kind, stop)), func(t *testing.T) {
+					p := kind.MakeFor(t, release, stop)
+					report := run(t, verify.Options{Deep: true}, p.Dir)
+					if release == damage.V44 {
+						checkFinding(t, kind, stop, p, report)
+						checkQuick(t, kind.Outcomes[stop], p.Dir)
+					}
+					if observed, tried := seen[trialName(kind, stop)]; tried {
+						checkAgainstKafka(t, kind, report, observed, misses)
+					}
+					if t.Failed() {
+						t.Log("\n" + describe(report.Findings))
+					}
+				})
+			}
 		}
 	}
 }
 
-func TestTheScoreInTheDocs(t *testing.T) {
-	seen, kinds := recorded(t), map[string]bool{}
-	for _, kind := range damage.Kinds {
-		for _, stop := range kind.Stops() {
-			if _, tried := seen[trialName(kind, stop)]; tried {
-				kinds[kind.Name] = true
-			}
-		}
+// Whatever makes the next start fail or lose records must not escape --quick.
+func checkQuick(t *testing.T, outcome, dir string) {
+	if outcome != "loses-data" && outcome != "refuses-start" {
+		return
 	}
-	score := fmt.Sprintf("right in %d of %d trials, of %d kinds of damage", len(seen)-len(namedMisses(t)), len(seen), len(kinds))
-	if !strings.Contains(string(read(t, "../docs/forecast.md")), score) {
-		t.Errorf("docs/forecast.md does not say %q", score)
+	report := run(t, verify.Options{Quick: true}, dir)
+	if !slices.ContainsFunc(report.Findings, func(f *verify.Finding) bool { return f.Broker.Outcome.String() == outcome }) {
+		t.Errorf("with Quick, no finding %s:\n%s", outcome, describe(report.Findings))
+	}
+}
+
+func TestTheScoresInTheDocs(t *testing.T) {
+	t.Parallel()
+	for _, release := range releases {
+		seen := recorded(t, release)
+		missed := slices.DeleteFunc(expectedMisses(t, release), func(name string) bool { _, tried := seen[name]; return !tried })
+		score := fmt.Sprintf("| %d of %d |", len(seen)-len(missed), len(seen))
+		if len(seen) > 0 && !strings.Contains(string(read(t, "../docs/forecast.md")), score) {
+			t.Errorf("docs/forecast.md does not say %q for %s", score, release)
+		}
 	}
 }
 
@@ -86,8 +111,10 @@ func harmless(outcome string) bool {
 	return slices.Contains([]string{"", "note", "ignores", "heals"}, outcome)
 }
 
-// What a start of Kafka 4.4.0 brought, as TestForecastAgainstKafka -record wrote it.
-const observedFile = "testdata/observed.jsonl"
+// observedFile holds what the starts of a release brought, as TestForecastAgainstKafka -record wrote it.
+func observedFile(release damage.Release) string {
+	return fmt.Sprint("testdata/observed-", release, ".jsonl")
+}
 
 // observation is what a real broker did about one kind of damage.
 type observation struct {
@@ -101,9 +128,9 @@ type observation struct {
 	LostBytes   int64 `json:"lostBytes,omitempty"`
 }
 
-func recorded(t *testing.T) map[string]observation {
+func recorded(t *testing.T, release damage.Release) map[string]observation {
 	all := map[string]observation{}
-	for line := range bytes.Lines(read(t, observedFile)) {
+	for line := range bytes.Lines(read(t, observedFile(release))) {
 		var o observation
 		check(t, json.Unmarshal(line, &o))
 		all[o.Trial] = o
@@ -111,11 +138,11 @@ func recorded(t *testing.T) map[string]observation {
 	return all
 }
 
-// checkAgainstKafka wants a hit, unless docs/forecast.md names the trial as a miss.
-func checkAgainstKafka(t *testing.T, kind damage.Kind, report *verify.Report, observed observation) {
+// checkAgainstKafka wants a hit, unless the trial is among the expected misses.
+func checkAgainstKafka(t *testing.T, kind damage.Kind, report *verify.Report, observed observation, misses []string) {
 	t.Helper()
 	miss := missOf(kind, report, observed)
-	named := slices.Contains(namedMisses(t), observed.Trial)
+	named := slices.Contains(misses, observed.Trial)
 	switch {
 	case miss != "" && !named:
 		t.Errorf("MISS %s: %s; Kafka: %+v", observed.Trial, miss, observed)
@@ -124,14 +151,15 @@ func checkAgainstKafka(t *testing.T, kind damage.Kind, report *verify.Report, ob
 	}
 }
 
-// namedMisses reads the rows "| `kind` | clean, crashed | ..." of the page.
-func namedMisses(t *testing.T) (trials []string) {
-	_, section, _ := strings.Cut(string(read(t, "../docs/forecast.md")), "### Misses")
-	for line := range strings.Lines(section) {
-		if cells := strings.Split(line, "|"); strings.HasPrefix(line, "| `") {
-			for stop := range strings.SplitSeq(cells[2], ",") {
-				trials = append(trials, strings.Trim(cells[1], " `")+", "+strings.TrimSpace(stop))
-			}
+func expectedMisses(t *testing.T, release damage.Release) (trials []string) {
+	var groups []struct {
+		Releases []damage.Release
+		Trials   []string
+	}
+	check(t, json.Unmarshal(read(t, "testdata/misses.json"), &groups))
+	for _, group := range groups {
+		if slices.Contains(group.Releases, release) {
+			trials = append(trials, group.Trials...)
 		}
 	}
 	return trials

@@ -167,7 +167,7 @@ func (f *findings) addFaults(faults ...*startup.Fault) {
 	for _, fault := range faults {
 		if f.fail(fault.Err); fault.Err == nil {
 			found := f.add(Code(fault.Code), fault.Path, "%s", fault.Message).with(fault.Traits).noteIf(fault.Note)
-			found.Dir, found.Fix, found.Line = fault.Dir, fault.Advice, fault.Line
+			found.Dir, found.Fix, found.Line, found.failsDisk = fault.Dir, fault.Advice, fault.Line, fault.FailsDisk
 			if fault.ByHand {
 				found.Remedy = RemedyByHand
 			}

@@ -68,6 +68,6 @@ func (f *Finding) conclude(row row, arguments string) {
 		f.Severity = Warning
 	}
 	f.prescribe(row, arguments)
-	f.failsDisk = row.failsDisk && f.Broker.Outcome == RefusesStart && !f.fault.Traits.Has(forecast.KillsStart)
+	f.failsDisk = (f.failsDisk || row.failsDisk) && f.Broker.Outcome == RefusesStart && !f.fault.Traits.Has(forecast.KillsStart)
 	f.fault = nil // it holds on to the partition's segments
 }

@@ -19,7 +19,22 @@ import (
 	"kafsck/verify"
 )
 
-var record = flag.Bool("record", false, "write what Kafka does to "+observedFile)
+var (
+	record      = flag.Bool("record", false, "write what Kafka does to testdata/observed-*.jsonl")
+	onlyRelease = flag.String("release", "", "try only this Kafka: 4.4 or 3.9")
+)
+
+var jars = map[damage.Release]kafka.Release{damage.V44: kafka.V44, damage.V39: kafka.V39}
+
+// eachRelease runs a test on 4.4, and in the full matrix on 3.9 too.
+func eachRelease(t *testing.T, test func(*testing.T, damage.Release)) {
+	t.Parallel()
+	for _, release := range releases {
+		if string(release) == *onlyRelease || *onlyRelease == "" && (full || release == damage.V44) {
+			t.Run(string(release), func(t *testing.T) { test(t, release) })
+		}
+	}
+}
 
 // trial is one kind of damage after one kind of stop.
 type trial struct {
@@ -34,38 +49,48 @@ type trial struct {
 }
 
 func TestForecastAgainstKafka(t *testing.T) {
-	starts := map[string][]*trial{}
+	var recording sync.Mutex
+	eachRelease(t, func(t *testing.T, release damage.Release) {
+		starts, misses := planStarts(), expectedMisses(t, release)
+		for _, name := range slices.Sorted(maps.Keys(starts)) {
+			t.Run(strings.ReplaceAll(name, ",", ""), func(t *testing.T) { // a comma would end up in log.dirs
+				t.Parallel()
+				observe(t, release, starts[name])
+				for _, tr := range starts[name] {
+					checkAgainstKafka(t, tr.kind, run(t, verify.Options{Deep: true}, tr.kind.MakeFor(t, release, tr.stop).Dir), tr.seen, misses)
+				}
+				if *record {
+					recording.Lock()
+					defer recording.Unlock()
+					save(t, release, starts[name])
+				}
+			})
+		}
+	})
+}
+
+// planStarts puts every trial that can share a broker on one of two. Of those that need their
+// own, only the full matrix has all; otherwise the first for each code stands for the rest,
+// and TestEveryKindOfDamage holds the others to what was recorded.
+func planStarts() map[string][]*trial {
+	starts, tried := map[string][]*trial{}, map[string]bool{}
 	for _, kind := range damage.Kinds {
 		for _, stop := range kind.Stops() {
 			name := "shared, " + min(stop, damage.Crashed).String()
 			if kind.Alone || strings.HasPrefix(kind.Topic, "__") || kind.Outcomes[stop] == "refuses-start" {
-				if stop == damage.Unflushed && kind.Outcomes[stop] == kind.Outcomes[damage.Crashed] {
-					continue // a start costs seconds
+				if stop == damage.Unflushed && kind.Outcomes[stop] == kind.Outcomes[damage.Crashed] || !full && tried[kind.Code] {
+					continue
 				}
-				name = trialName(kind, stop)
+				name, tried[kind.Code] = trialName(kind, stop), true
 			}
 			starts[name] = append(starts[name], &trial{kind: kind, stop: stop})
 		}
 	}
-	var recording sync.Mutex
-	for _, name := range slices.Sorted(maps.Keys(starts)) {
-		t.Run(strings.ReplaceAll(name, ",", ""), func(t *testing.T) { // a comma would end up in log.dirs
-			t.Parallel()
-			observe(t, starts[name])
-			for _, tr := range starts[name] {
-				checkAgainstKafka(t, tr.kind, run(t, verify.Options{Deep: true}, tr.kind.Make(t, tr.stop).Dir), tr.seen)
-			}
-			if *record {
-				recording.Lock()
-				defer recording.Unlock()
-				save(t, starts[name])
-			}
-		})
-	}
+	return starts
 }
 
-func save(t *testing.T, trials []*trial) {
-	all := recorded(t)
+func save(t *testing.T, release damage.Release, trials []*trial) {
+	all := recorded(t, release)
 	for _, tr := range trials {
 		all[tr.seen.Trial] = tr.seen
 	}
@@ -73,16 +98,16 @@ func save(t *testing.T, trials []*trial) {
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		check(t, json.NewEncoder(&out).Encode(all[name]))
 	}
-	write(t, observedFile, out.Bytes())
+	write(t, observedFile(release), out.Bytes())
 }
 
 // observe starts one broker on all the trials' damage.
-func observe(t *testing.T, trials []*trial) {
-	broker, started := kafka.TryStart(t, kafka.Options{Dir: prepare(t, trials), Settings: []string{
+func observe(t *testing.T, release damage.Release, trials []*trial) {
+	broker, started := kafka.TryStart(t, kafka.Options{Release: jars[release], Dir: prepare(t, release, trials), Settings: []string{
 		"log.initial.task.delay.ms=0", "log.retention.check.interval.ms=500",
 	}})
 	if started {
-		time.Sleep(time.Second) // for retention
+		awaitConsequences(t, release, broker, trials)
 	}
 	if !broker.Alive() {
 		if len(trials) > 1 {
@@ -109,8 +134,24 @@ func observe(t *testing.T, trials []*trial) {
 	}
 }
 
-func prepare(t *testing.T, trials []*trial) (dir string) {
-	dir = damage.Healthy(t, trials[0].stop)
+// awaitConsequences waits for what a broker does only after it has started, where the
+// recorded trial saw it die or lose records. Otherwise it allows a round of retention.
+func awaitConsequences(t *testing.T, release damage.Release, broker *kafka.Broker, trials []*trial) {
+	time.Sleep(time.Second)
+	earlier := recorded(t, damage.V44) // for a trial that this release has not had yet
+	maps.Copy(earlier, recorded(t, release))
+	for _, tr := range trials {
+		switch seen := earlier[tr.seen.Trial]; {
+		case seen.Outcome == "refuses-start":
+			kafka.Await(time.Minute, func() bool { return !broker.Alive() })
+		case seen.LostRecords > 0 && tr.kind.Code == string(verify.TimeIndexUnsound):
+			kafka.Await(time.Minute, func() bool { return len(tr.watched.Intact(".log")) <= len(tr.good)-int(seen.LostRecords/10) })
+		}
+	}
+}
+
+func prepare(t *testing.T, release damage.Release, trials []*trial) (dir string) {
+	dir = release.Healthy(t, trials[0].stop)
 	for _, tr := range trials {
 		tr.seen.Trial, tr.target = trialName(tr.kind, tr.stop), damage.Add(t, dir, tr.kind.Topic, tr.stop)
 		if tr.watched = tr.target; tr.kind.Topic == "__cluster_metadata" {

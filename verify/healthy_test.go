@@ -17,6 +17,9 @@ var modes = map[string]verify.Options{"plain": {}, "deep": {Deep: true}, "quick"
 
 func TestHealthyDirectoriesRaiseNoAlarm(t *testing.T) {
 	for _, set := range corpus.Sets() {
+		if testing.Short() && set != "4.4-killed" {
+			continue
+		}
 		t.Run(set, func(t *testing.T) {
 			t.Parallel()
 			root := corpus.Unpack(t, set)

@@ -150,6 +150,10 @@ func (f failingFile) ReadAt(p []byte, at int64) (int, error) {
 }
 
 func TestAnIOErrorOtherThanABadSectorIsNeverDamage(t *testing.T) {
+	if testing.Short() {
+		t.Skip("fails every file in turn")
+	}
+	t.Parallel()
 	for _, stop := range []damage.Stop{damage.Clean, damage.Crashed} {
 		dir := damage.Healthy(t, stop)
 		damage.Add(t, dir, damage.Payments, stop)
@@ -177,18 +181,26 @@ func TestAnIOErrorOtherThanABadSectorIsNeverDamage(t *testing.T) {
 	}
 }
 
-var seeds = flag.Int("seeds", 150, "how many times to damage each directory at random")
+var seedCount = flag.Uint64("seeds", 150, "how many times to damage each directory at random")
+
+func seeds() uint64 {
+	if testing.Short() {
+		return *seedCount / 10
+	}
+	return *seedCount
+}
 
 // Whatever happens to a file, there is no panic and no I/O error, the forecasts make
 // sense, and a change that can be told from a healthy file is reported.
 func TestRandomDamage(t *testing.T) {
+	t.Parallel()
 	for _, stop := range damage.Stops {
 		dir := damage.Healthy(t, stop)
 		for _, topic := range []string{damage.Payments, damage.Trimmed} {
 			damage.Add(t, dir, topic, stop)
 		}
 		files := slices.Concat(glob(t, dir, "*-checkpoint"), glob(t, dir, "[pt]*/*"), glob(t, dir, "[pt]*/*.log"))
-		for seed := range uint64(*seeds) {
+		for seed := range seeds() {
 			random := rand.New(rand.NewPCG(seed, uint64(stop)))
 			originals := map[string][]byte{}
 			for range 1 + random.IntN(3) {
@@ -234,9 +246,10 @@ func reportsOn(report *verify.Report, path string, itself bool) bool {
 
 // Old formats, compaction gaps and the metadata log take other paths than the batches above.
 func TestRandomDamageToTheCorpus(t *testing.T) {
+	t.Parallel()
 	for _, set := range []string{"0.9-clean", "0.10-clean", "2.8-clean", "4.4-killed"} {
 		files := glob(t, corpus.LogDir(t, set), "*/*.log")
-		for seed := range uint64(*seeds) {
+		for seed := range seeds() {
 			random := rand.New(rand.NewPCG(seed, 9))
 			path := files[random.IntN(len(files))]
 			original := read(t, path)

@@ -115,6 +115,7 @@ func wantNoFalseAlarm(t *testing.T, report *verify.Report) {
 }
 
 func TestBusyBrokerRaisesNoAlarm(t *testing.T) {
+	t.Parallel()
 	broker := startBusyBroker(t)
 	client := broker.Client()
 	producer, stop := client.Producer(kafka.ProducerOptions{}), startLoads(client)
@@ -143,7 +144,7 @@ func TestBusyBrokerRaisesNoAlarm(t *testing.T) {
 		}
 	}
 
-	for kill := range 4 {
+	for kill := 0; kill == 0 || full && kill < 4; kill++ {
 		churn(client, producer, round+kill)
 		time.Sleep(time.Duration(kill) * 70 * time.Millisecond)
 		broker.Kill()
@@ -151,7 +152,8 @@ func TestBusyBrokerRaisesNoAlarm(t *testing.T) {
 		wantNoFalseAlarm(t, run(t, verify.Options{Deep: true}, broker.Dir))
 		broker.Restart()
 		stop = startLoads(client)
-		time.Sleep(2 * time.Second)
+		before := client.Range("expiring-0").End
+		kafka.Await(kafka.Patience, func() bool { return client.Range("expiring-0").End > before+500 })
 	}
 	broker.Stop()
 	stop()

@@ -1,7 +1,10 @@
 package verify_test
 
 import (
+	"encoding/binary"
+	"hash/crc32"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"kafsck/testdata/corpus"
@@ -34,4 +37,26 @@ func TestAWrapperWithARaisedOffsetIsNotBadRecords(t *testing.T) {
 		equal(t, set, only(t, report, verify.BadOffset).Bytes.Position, frames[blamed].Position)
 		equal(t, set+": bad records", len(withCode(report, verify.BadRecords)), 0)
 	}
+}
+
+// oldMessage is one of magic 0, without a key.
+func oldMessage(offset int64, codec forge.Codec, value []byte) []byte {
+	body := append(binary.BigEndian.AppendUint32([]byte{0, byte(codec), 0xff, 0xff, 0xff, 0xff}, uint32(len(value))), value...)
+	head := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(nil, uint64(offset)), uint32(4+len(body)))
+	return append(binary.BigEndian.AppendUint32(head, crc32.ChecksumIEEE(body)), body...)
+}
+
+func oldWrapper(first, last int64) []byte {
+	var inner []byte
+	for offset := first; offset <= last; offset++ {
+		inner = append(inner, oldMessage(offset, forge.None, []byte("value"))...)
+	}
+	return oldMessage(last, forge.Gzip, forge.Gzip.Compress(inner))
+}
+
+func TestAnOldWrapperThatRepeatsEarlierOffsets(t *testing.T) {
+	first := oldWrapper(0, 2)
+	wantNoAlarm(t, "in order", run(t, verify.Options{Deep: true}, folderWith(t, slices.Concat(first, oldWrapper(3, 6)))))
+	report := run(t, verify.Options{Deep: true}, folderWith(t, slices.Concat(first, oldWrapper(1, 6))))
+	equal(t, "position", only(t, report, verify.BadOffset).Bytes.Position, int64(len(first)))
 }

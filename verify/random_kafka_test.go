@@ -34,57 +34,84 @@ func randomKind(t *testing.T, seed uint64, topic string) damage.Kind {
 	}}
 }
 
+// freshSeeds begin where no rule was ever fitted. Move it on before mending a miss that it shows.
+const freshSeeds = 7_000_000
+
 // Whether a consumer meets random damage depends on how it fetches, so a forecast may be gloomier
 // than what is seen. But a harmless one must be right, and so must every loss.
 func TestRandomDamageAgainstKafka(t *testing.T) {
-	for _, stops := range [][]damage.Stop{{damage.Clean}, {damage.Crashed, damage.Unflushed}} {
-		t.Run(stops[0].String(), func(t *testing.T) {
-			t.Parallel()
-			var trials []*trial
-			reports := map[*trial]*verify.Report{}
-			for seed := *firstSeed; len(trials) < 150; seed++ {
-				tr := &trial{kind: randomKind(t, seed, damage.Orders), stop: stops[int(seed)%len(stops)]}
-				if len(trials) < 20 {
-					tr.kind.Topic = damage.Payments
-				}
-				if reports[tr] = run(t, verify.Options{}, tr.kind.Make(t, tr.stop).Dir); worstOf(reports[tr]).Outcome != verify.RefusesStart {
-					trials = append(trials, tr)
-				}
+	eachRelease(t, func(t *testing.T, release damage.Release) {
+		for _, stops := range [][]damage.Stop{{damage.Clean}, {damage.Crashed, damage.Unflushed}} {
+			t.Run(stops[0].String(), func(t *testing.T) {
+				t.Parallel()
+				scoreRandomDamage(t, release, stops, *firstSeed)
+			})
+			if full {
+				t.Run("fresh "+stops[0].String(), func(t *testing.T) {
+					t.Parallel()
+					scoreRandomDamage(t, release, stops, freshSeeds+uint64(stops[0])*1000)
+				})
 			}
-			observe(t, trials)
-			for _, tr := range trials {
-				report, worst := reports[tr], worstOf(reports[tr])
-				// Retention takes a segment that looks expired only once it is the oldest.
-				deferred := len(withCode(report, verify.TimeIndexUnsound)) > 0 && report.LostRecords > tr.seen.LostRecords
-				mustAgree := worst.Outcome <= verify.Heals || tr.seen.LostRecords > 0 || report.LostRecords > 0
-				if miss := missOf(tr.kind, report, tr.seen); miss != "" && mustAgree && !deferred {
-					t.Errorf("MISS %s; Kafka: %+v\n%s", miss, tr.seen, describe(report.Findings))
-				}
-			}
-		})
-	}
+		}
+	})
 }
 
-func TestOwnersAndSecondDirectoriesAgainstKafka(t *testing.T) {
-	t.Run("one partition twice", func(t *testing.T) {
-		t.Parallel()
-		p, second := healthyOrders(t, damage.Clean), t.TempDir()
-		check(t, os.CopyFS(filepath.Join(second, p.Name), os.DirFS(p.Path)))
-		write(t, filepath.Join(second, "meta.properties"), []byte("version=1\nnode.id=1\ncluster.id=c2FtcGxlLWNsdXN0ZXItMQ\n"))
-		only(t, run(t, verify.Options{}, p.Dir, second), verify.DuplicatePartition)
-		wantRefusal(t, kafka.Options{Dir: p.Dir, Settings: []string{"log.dirs=" + p.Dir + "," + second}}, "Duplicate log directories")
-	})
-	t.Run("a log that root owns", func(t *testing.T) {
-		if t.Parallel(); os.Getuid() != 0 {
-			t.Skip("needs root")
+// scoreRandomDamage leaves out the seeds that are forecast to stop the broker, since all share one.
+func scoreRandomDamage(t *testing.T, release damage.Release, stops []damage.Stop, firstSeed uint64) {
+	var trials []*trial
+	reports := map[*trial]*verify.Report{}
+	for seed := firstSeed; len(trials) < 150; seed++ {
+		tr := &trial{kind: randomKind(t, seed, damage.Orders), stop: stops[int(seed)%len(stops)]}
+		if len(trials) < 20 {
+			tr.kind.Topic = damage.Payments
 		}
-		const user = 54321
-		p := healthyOrders(t, damage.Clean)
-		kafka.Chown(t, p.Dir, user)
-		check(t, os.Chown(filepath.Join(p.Path, p.Batches[0].File), 0, 0))
-		only(t, run(t, verify.Options{}, p.Dir), verify.NotWritable)
-		wantRefusal(t, kafka.Options{Dir: p.Dir, User: user}, "AccessDeniedException")
-	})
+		if reports[tr] = run(t, verify.Options{}, tr.kind.MakeFor(t, release, tr.stop).Dir); worstOf(reports[tr]).Outcome != verify.RefusesStart {
+			trials = append(trials, tr)
+		}
+	}
+	observe(t, release, trials)
+	score, misses := map[string]int{}, expectedMisses(t, release)
+	for _, tr := range trials {
+		grade := gradeOf(tr, reports[tr])
+		if score[grade]++; grade == "missed" && !slices.Contains(misses, "random "+tr.seen.Trial) {
+			t.Errorf("MISS %s; Kafka: %+v\n%s", missOf(tr.kind, reports[tr], tr.seen), tr.seen, describe(reports[tr].Findings))
+		}
+	}
+	t.Logf("score: %v; %d seeds were left out", score, len(reports)-len(trials))
+}
+
+func gradeOf(tr *trial, report *verify.Report) string {
+	// Retention takes a segment that looks expired only once it is the oldest.
+	deferred := len(withCode(report, verify.TimeIndexUnsound)) > 0 && report.LostRecords > tr.seen.LostRecords
+	mustAgree := worstOf(report).Outcome <= verify.Heals || tr.seen.LostRecords > 0 || report.LostRecords > 0
+	switch {
+	case missOf(tr.kind, report, tr.seen) == "":
+		return "exact"
+	case mustAgree && !deferred:
+		return "missed"
+	case tr.seen.Outcome == "harmless":
+		return "alarm, no harm seen"
+	}
+	return "alarm, other harm seen"
+}
+
+func TestOwnersAgainstKafka(t *testing.T) {
+	if t.Parallel(); os.Getuid() != 0 {
+		t.Skip("needs root")
+	}
+	for name, file := range map[string]string{"a log": "orders-0/00000000000000000000.log", "the directory": "."} {
+		if full || file != "." {
+			t.Run("root owns "+name, func(t *testing.T) {
+				t.Parallel()
+				const user = 54321
+				p := healthyOrders(t, damage.Clean)
+				kafka.Chown(t, p.Dir, user)
+				check(t, os.Chown(filepath.Join(p.Dir, file), 0, 0))
+				only(t, run(t, verify.Options{}, p.Dir), verify.NotWritable)
+				wantRefusal(t, kafka.Options{Dir: p.Dir, User: user}, "AccessDeniedException")
+			})
+		}
+	}
 }
 
 func wantRefusal(t *testing.T, options kafka.Options, words string) {

@@ -179,6 +179,15 @@ var startCases = map[string]startCase{
 		write(n.t, n.file(logdir.MetaFile), []byte("version=0\nbroker.id=1\ncluster.id=c2FtcGxlLWNsdXN0ZXItMQ\n"))
 		n.remove(n.orders.Name + "/" + logdir.TopicIDFile)
 	}},
+	"one directory spelled in two ways": {verify.DuplicateDirectory, verify.RefusesStart, "Duplicate directory ID", func(n *loneNode) {
+		n.settings = append(n.settings, "metadata.log.dir="+n.logDirs[0]+"/")
+	}},
+	"migrated and without a cluster id": {verify.BadMetaProperties, verify.RefusesStart, "cluster ID not found", func(n *loneNode) {
+		write(n.t, n.file(logdir.MetaFile), []byte("version=0\nbroker.id=1\n"))
+	}},
+	"a zeroed meta.properties on the second disk": {verify.BadMetaProperties, verify.RefusesStart, "node ID not found", func(n *loneNode) {
+		n.addDisk(strings.Repeat("\x00", 90))
+	}},
 	"one partition twice": {verify.DuplicatePartition, verify.RefusesStart, "Duplicate log directories", func(n *loneNode) { n.copyOrders() }},
 
 	"lost+found beside the metadata log": {"", verify.Ignores, "", func(n *loneNode) {
@@ -189,6 +198,12 @@ var startCases = map[string]startCase{
 	}},
 	"a bad checkpoint on the second disk": {verify.BadCheckpoint, verify.BlocksReaders, "Stopping serving replicas in dir", func(n *loneNode) {
 		write(n.t, filepath.Join(n.moveOrders(), logdir.RecoveryPointFile), make([]byte, 40))
+	}},
+	"a malformed meta.properties on the second disk": {verify.BadMetaProperties, verify.BlocksReaders, "Error while reading meta.properties", func(n *loneNode) {
+		write(n.t, filepath.Join(n.moveOrders(), logdir.MetaFile), []byte("version=1\nnode.id=one\n"))
+	}},
+	"a bad bootstrap.checkpoint on the second disk": {verify.BadKRaftSnapshot, verify.Ignores, "", func(n *loneNode) {
+		write(n.t, filepath.Join(n.addDisk(ownIdentity), "bootstrap.checkpoint"), make([]byte, 200))
 	}},
 	"a zeroed topic id on the second disk": {verify.BadTopicID, verify.BlocksReaders, "Stopping serving replicas in dir", func(n *loneNode) {
 		n.moveOrders()
@@ -238,6 +253,12 @@ func TestWithoutConfigTheFilesStillDecideSomeStarts(t *testing.T) {
 	metadata := n.separateMetadata()
 	check(t, os.Mkdir(filepath.Join(metadata, "lost+found"), 0o755))
 	wantNoAlarm(t, "lost+found", run(t, verify.Options{}, metadata))
+}
+
+func TestAnUnfinishedCopyIsToBeFinished(t *testing.T) {
+	n := newLoneNode(t)
+	check(t, os.Mkdir(n.file(logdir.UnfinishedCopy), 0o755))
+	wantFinding(t, only(t, n.verify(), verify.ForeignFolder), verify.Error, verify.RefusesStart, verify.RefusesStart, "Do not remove it")
 }
 
 func TestAMetadataLogThatLostItsEnd(t *testing.T) {

@@ -1,4 +1,4 @@
-// Package damage gives tests a log directory that Kafka 4.4.0 wrote, and a table of ways to damage it.
+// Package damage gives tests a log directory that a real broker wrote, and a table of ways to damage it.
 //
 //	for _, kind := range damage.Kinds {
 //		p := kind.Make(t, damage.Clean) // p.Dir is the log directory
@@ -12,7 +12,7 @@ package damage
 import (
 	"archive/zip"
 	"bytes"
-	_ "embed"
+	"embed"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -68,8 +68,27 @@ var Stops = []Stop{Clean, Crashed, Unflushed}
 
 func (s Stop) String() string { return [...]string{"clean", "crashed", "unflushed"}[s] }
 
-//go:embed healthy.zip
-var archive []byte
+// Release is the Kafka that wrote a directory.
+type Release string
+
+// The releases.
+const (
+	V44 Release = "4.4"
+	V39 Release = "3.9"
+)
+
+//go:embed healthy-*.zip
+var archives embed.FS
+
+func (r Release) archive() string { return "healthy-" + string(r) + ".zip" }
+
+// releaseOf goes by a file that 4.4 no longer writes.
+func releaseOf(dir string) Release {
+	if _, err := os.Stat(filepath.Join(dir, "bootstrap.checkpoint")); err == nil {
+		return V39
+	}
+	return V44
+}
 
 // stored is a file without the zeros that end it.
 type stored struct {
@@ -77,7 +96,13 @@ type stored struct {
 	size int
 }
 
-var healthy = sync.OnceValues(func() (map[string]stored, error) {
+var healthy = map[Release]func() (map[string]stored, error){V44: sync.OnceValues(V44.read), V39: sync.OnceValues(V39.read)}
+
+func (r Release) read() (map[string]stored, error) {
+	archive, err := archives.ReadFile(r.archive())
+	if err != nil {
+		return nil, err
+	}
 	packed, err := zip.NewReader(bytes.NewReader(archive), int64(len(archive)))
 	if err != nil {
 		return nil, err
@@ -93,14 +118,20 @@ var healthy = sync.OnceValues(func() (map[string]stored, error) {
 		}
 	}
 	return files, nil
-})
+}
 
 // Healthy returns a fresh log directory with the internal topics and no other. Add gives it more.
 func Healthy(tb testing.TB, stop Stop) string {
 	tb.Helper()
+	return V44.Healthy(tb, stop)
+}
+
+// Healthy is like the function, for any release.
+func (r Release) Healthy(tb testing.TB, stop Stop) string {
+	tb.Helper()
 	dir := filepath.Join(tb.TempDir(), "data")
 	for _, folder := range []string{".", metadata + "-0", groups + "-0", "__transaction_state-0"} {
-		unpack(tb, stop, folder, filepath.Join(dir, folder))
+		r.unpack(tb, stop, folder, filepath.Join(dir, folder))
 	}
 	editCheckpoint(tb, filepath.Join(dir, "replication-offset-checkpoint"), func(offsets map[string]string) {
 		maps.DeleteFunc(offsets, func(partition, _ string) bool { return !strings.HasPrefix(partition, "__") })
@@ -120,9 +151,10 @@ func Add(tb testing.TB, dir, topic string, stop Stop) *Partition {
 	}
 	p.Name = fmt.Sprint(topic, "-", p.number)
 	p.Path = filepath.Join(dir, p.Name)
-	unpack(tb, stop, topic+"-0", p.Path)
+	release := releaseOf(dir)
+	release.unpack(tb, stop, topic+"-0", p.Path)
 	for _, name := range checkpoints {
-		data := healthyFiles(tb)[stop.folder()+"/"+name].data
+		data := release.files(tb)[stop.folder()+"/"+name].data
 		if offset, ok := parseCheckpoint(data)[topic+" 0"]; ok {
 			p.checkpoint(name, offset)
 		}
@@ -136,15 +168,15 @@ func Add(tb testing.TB, dir, topic string, stop Stop) *Partition {
 
 func (s Stop) folder() string { return min(s, Crashed).String() }
 
-func healthyFiles(tb testing.TB) map[string]stored {
-	files, err := healthy()
+func (r Release) files(tb testing.TB) map[string]stored {
+	files, err := healthy[r]()
 	check(tb, err)
 	return files
 }
 
-func unpack(tb testing.TB, stop Stop, folder, to string) {
+func (r Release) unpack(tb testing.TB, stop Stop, folder, to string) {
 	check(tb, os.MkdirAll(to, 0o755))
-	for name, file := range healthyFiles(tb) {
+	for name, file := range r.files(tb) {
 		if filepath.Dir(name) == filepath.Join(stop.folder(), folder) {
 			path := filepath.Join(to, filepath.Base(name))
 			check(tb, errors.Join(os.WriteFile(path, file.data, 0o644), os.Truncate(path, int64(file.size))))

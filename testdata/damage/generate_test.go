@@ -17,20 +17,25 @@ import (
 	"kafsck/testdata/kafka"
 )
 
-var generate = flag.Bool("generate", false, "have a broker write healthy.zip anew")
+var generate = flag.Bool("generate", false, "have a broker write the healthy directories anew")
 
 func TestGenerate(t *testing.T) {
 	if !*generate {
 		t.Skip("needs -generate")
 	}
-	broker := kafka.Start(t, kafka.Options{Settings: []string{
+	t.Run(string(V44), func(t *testing.T) { generateFor(t, V44, kafka.V44, "internal.segment.bytes") })
+	t.Run(string(V39), func(t *testing.T) { generateFor(t, V39, kafka.V39, "segment.bytes") })
+}
+
+func generateFor(t *testing.T, release Release, jars kafka.Release, segmentSize string) {
+	broker := kafka.Start(t, kafka.Options{Release: jars, Settings: []string{
 		"log.initial.task.delay.ms=100", "log.flush.offset.checkpoint.interval.ms=200", "log.flush.start.offset.checkpoint.interval.ms=200",
 		"replica.high.watermark.checkpoint.interval.ms=200", "log.segment.delete.delay.ms=0", "log.retention.check.interval.ms=200",
 		"metadata.max.idle.interval.ms=0", "metadata.log.max.record.bytes.between.snapshots=16384",
 	}})
 	client := broker.Client()
 	const thirtyYears = "946080000000" // only a time near 1970 has expired
-	settings := []string{"internal.segment.bytes=63000", "segment.index.bytes=4096", "retention.ms=" + thirtyYears, "segment.ms=" + thirtyYears}
+	settings := []string{segmentSize + "=63000", "segment.index.bytes=4096", "retention.ms=" + thirtyYears, "segment.ms=" + thirtyYears}
 	client.CreateTopic(kafka.Topic{Name: Orders, Partitions: 180, Settings: settings},
 		kafka.Topic{Name: Payments, Partitions: 24, Settings: settings}, kafka.Topic{Name: Trimmed, Partitions: 8, Settings: settings})
 
@@ -55,7 +60,7 @@ func TestGenerate(t *testing.T) {
 	out := zip.NewWriter(&packed)
 	check(t, out.AddFS(os.DirFS(root)))
 	check(t, out.Close())
-	check(t, os.WriteFile("healthy.zip", packed.Bytes(), 0o644))
+	check(t, os.WriteFile(release.archive(), packed.Bytes(), 0o644))
 }
 
 func writePayments(client *kafka.Client) {

@@ -42,7 +42,13 @@ func (k Kind) Stops() []Stop {
 // Make returns a damaged partition in a log directory of its own.
 func (k Kind) Make(tb testing.TB, stop Stop) *Partition {
 	tb.Helper()
-	dir := Healthy(tb, stop)
+	return k.MakeFor(tb, V44, stop)
+}
+
+// MakeFor is Make for any release.
+func (k Kind) MakeFor(tb testing.TB, release Release, stop Stop) *Partition {
+	tb.Helper()
+	dir := release.Healthy(tb, stop)
 	if k.Topic == metadata {
 		Add(tb, dir, Orders, stop) // for the broker to forget
 	}

@@ -112,9 +112,9 @@ func (c Compared) printReplicasJSON(out *term.Console) {
 	for _, p := range c.Pairs {
 		finding := findingHead{Type: "finding", partitionJSON: replicaPartition(p.A), Severity: verify.Error, Path: p.B.Path}
 		if p.Unrelated != "" {
-			finding.Code, finding.Message, finding.Fix = "replicas-unrelated", p.Unrelated, "compare two folders of one partition"
+			finding.Code, finding.Message, finding.Fix = verify.ReplicasUnrelated, p.Unrelated, "compare two folders of one partition"
 		} else if p.Divergence != nil {
-			finding.Code, finding.Message = "replicas-diverge", "the replicas diverge "+c.describeDivergence(p)
+			finding.Code, finding.Message = verify.ReplicasDiverge, "the replicas diverge "+c.describeDivergence(p)
 			finding.Fix = "save the records that only the other replica holds, then let the better leader lead"
 		}
 		if finding.Code != "" {

@@ -221,16 +221,22 @@ func (run Verify) next() (command, advice string) {
 		return "", "see 'kafsck cluster plan --help', unless the metadata log can be restored."
 	case v.has(func(f *verify.Finding) bool { return f.Code == verify.Unreadable }):
 		return run.Invocation.Command("repair --copy-to NEW_DISK"), ""
-	case v.has(func(f *verify.Finding) bool { return f.Code == verify.MetadataGap }):
+	case v.has(func(f *verify.Finding) bool {
+		return f.Code == verify.MetadataGap || isAlarm(f) && f.Gone != nil && len(f.Gone.OtherReplicas) > 0
+	}):
 		return run.Invocation.Command("repair --from OTHER_NODE"), ""
 	case alarmFor("repair --deep"), alarmFor("repair") && run.Options.Deep:
 		return run.Invocation.Command("repair --deep"), ""
-	case alarmFor("repair"):
+	case alarmFor("repair"), v.has(func(f *verify.Finding) bool { return f.Code == verify.RemoteEpochsLost }):
 		return run.Invocation.Command("repair"), ""
 	case alarmFor("rebuild"):
 		return run.Invocation.Command("rebuild"), ""
 	case v.has(isAlarm):
 		return "", "no kafsck command mends this; each finding says what to do."
+	case v.has(needs(verify.RemedyVerifyNode)):
+		return "", "'kafsck verify --config server.properties' judges the whole node."
+	case v.has(needs(verify.RemedyVerifyCluster)):
+		return "", "if the other nodes stopped too, run 'kafsck cluster verify' on all of them before any start."
 	}
 	return "", ""
 }

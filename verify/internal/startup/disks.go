@@ -4,17 +4,19 @@ import (
 	"slices"
 
 	"kafsck/format/broker"
+	"kafsck/format/logdir"
 	"kafsck/format/text"
 )
 
 // These follow LogManager.
 const (
-	foreignFolder Code = "foreign-folder"
-	diskFull      Code = "disk-full"
+	foreignFolder      Code = "foreign-folder"
+	diskFull           Code = "disk-full"
+	duplicateDirectory Code = "duplicate-directory"
 )
 
 func (f *Faults) checkDisk(d *broker.Dir) {
-	f.checkBootstrapSnapshot(d.Dir)
+	f.checkBootstrapSnapshot(d)
 	f.checkForeignFolders(d)
 	f.checkOwnAccess(d.Dir)
 	const needed = 1 << 20 // a start writes checkpoints, snapshots and index pages
@@ -29,8 +31,25 @@ func (f *Faults) checkForeignFolders(d *broker.Dir) {
 	}
 	for _, name := range d.Foreign {
 		fault := f.add(foreignFolder, d.Dir, d.File(name), "the broker takes every folder here for a partition, and this is no partition's name")
-		if name == "lost+found" {
+		switch name {
+		case "lost+found":
 			fault.Advice = "Remove it if it is empty, or better, keep the log directory in a folder below the mount point."
+		case logdir.UnfinishedCopy:
+			fault.Message = "this log directory is a copy that was not finished, and the folder keeps a broker from starting on it"
+			fault.Advice = "Do not remove it. Run the same 'kafsck repair --copy-to' again, which resumes."
+		}
+	}
+}
+
+// checkNamedOnce finds two spellings of one directory, which the node takes for two.
+func (f *Faults) checkNamedOnce(home *broker.Dir) {
+	if !configured(home) {
+		return
+	}
+	for _, d := range home.Node.Dirs {
+		names := slices.DeleteFunc(slices.Clone(d.Node.Config.Dirs), func(path string) bool { return !isDir(d, path) })
+		if names = slices.Compact(names); len(names) > 1 {
+			f.add(duplicateDirectory, d.Dir, d.Path, "server.properties names it both %s and %s", names[0], names[1])
 		}
 	}
 }

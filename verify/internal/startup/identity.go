@@ -27,11 +27,25 @@ func (f *Faults) checkIdentity(d *broker.Dir, amongKRaft bool) {
 	case d.Bare && (configured(d) || d.Metadata() != nil && amongKRaft), errors.Is(d.IdentityErr, fs.ErrNotExist):
 		f.missingIdentity(d, amongKRaft)
 	case d.IdentityErr != nil:
-		if fault := f.rejected(badMetaProperties, d.Dir, path, d.IdentityErr); fault != nil {
-			fault.Advice = identityAdvice(d)
-		}
-	case d.Identity != nil && reserved(d.Identity.DirectoryID):
+		f.malformedIdentity(d)
+	case d.Identity == nil:
+	case ModeOf(d.Node) == KRaft && d.Node.MetadataLog() != nil && (d.Identity.NodeID < 0 || d.Identity.ClusterID == ""):
+		f.add(badMetaProperties, d.Dir, path, "it lacks the node's id or the cluster's, and a KRaft node needs both").Advice = identityAdvice(d)
+	case reserved(d.Identity.DirectoryID):
 		f.add(badMetaProperties, d.Dir, path, "its directory.id, %s, is one that Kafka reserves", d.Identity.DirectoryID).Advice = identityAdvice(d)
+	}
+}
+
+// malformedIdentity costs only its own disk, unless Kafka can read the file and finds no ids in it.
+func (f *Faults) malformedIdentity(d *broker.Dir) {
+	fault := f.rejected(badMetaProperties, d.Dir, d.File(logdir.MetaFile), d.IdentityErr)
+	if fault == nil {
+		return
+	}
+	read, _ := d.Meta() // the error is IdentityErr
+	fault.Advice, fault.FailsDisk = identityAdvice(d), read.NodeID >= 0
+	if fault.FailsDisk && d.Metadata() == nil && !configured(d) {
+		fault.Message += "; a broker that has other log directories goes on without this one"
 	}
 }
 

@@ -28,7 +28,9 @@ type Fault struct {
 	Advice string
 	// ByHand is set where the command in that row cannot help.
 	ByHand bool
-	Traits forecast.Trait
+	// FailsDisk is set where only this log directory fails, though the code's row says otherwise.
+	FailsDisk bool
+	Traits    forecast.Trait
 	// Note is set where it is no cause for alarm.
 	Note bool
 	Line int
@@ -198,6 +200,7 @@ func Check(n *broker.Node, amongKRaft bool, emptyDirs []string) (faults Faults) 
 		faults.checkVoter(home)
 	}
 	faults.checkAllDisksSeen(home, emptyDirs)
+	faults.checkNamedOnce(home)
 	return faults
 }
 

@@ -47,12 +47,14 @@ func CheckSnapshots(log *broker.Log, newestOnly bool) (faults Faults) {
 	return faults
 }
 
-func (f *Faults) checkBootstrapSnapshot(d *logdir.Dir) {
+// checkBootstrapSnapshot checks a file that formatting puts on every disk. A start reads only the one beside the metadata log.
+func (f *Faults) checkBootstrapSnapshot(d *broker.Dir) {
 	path := d.File("bootstrap.checkpoint")
 	if _, err := d.FS.Stat(path); err != nil {
 		return
 	}
-	if fault := f.checkSnapshot(d, path); fault != nil {
+	if fault := f.checkSnapshot(d.Dir, path); fault != nil {
+		fault.Traits |= forecast.Superseded.If(d.Metadata() == nil && d.Node.MetadataLog() != nil)
 		fault.Advice, fault.ByHand = "Copy the file from another node of the cluster.", true
 	}
 }
