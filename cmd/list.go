@@ -138,6 +138,8 @@ func (l *listed) read(finder *logdir.Finder, withSegments bool) {
 			l.Segments, l.Damaged = append(l.Segments, report.ListedSegment{Segment: s, Ends: ends}), l.Damaged || ends.Damaged
 		}
 	}
+	l.Damage, err = search.DamageAtEnds()
+	l.note(err)
 	if l.opened = l.Only == nil || len(l.Segments) > 0; !l.opened {
 		l.note(errors.New(l.File(logdir.Name{Offset: l.Only[0], Kind: logdir.Log}) + ": the log has no such segment"))
 	}

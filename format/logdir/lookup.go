@@ -111,6 +111,7 @@ type Search struct {
 	logEnd  int64    // -1 until it is known
 	beyond  int64    // an offset that was found to be past the end
 	recent  answered // the last answer by offset
+	met     []metDamage
 }
 
 // visited is what outlasts a segment's open files.

@@ -3,6 +3,7 @@ package logdir
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	"kafsck/format/segment"
 )
@@ -123,13 +124,35 @@ func (s *Search) scanWritten(i int, offset int64, ends *Ends, visit func(*visite
 	if v.NextBase == 0 {
 		seeker.Size = seeker.Written()
 	}
-	c := seeker.FromOffset(offset)
+	c, met := seeker.FromOffset(offset), false
 	_, err = s.scan(v, c, func() (bool, error) {
 		if c.Readable() {
 			return visit(v, c)
 		}
-		ends.Damaged = ends.Damaged || v.loses(c, c.LastOffset())
+		if !met && v.loses(c, c.LastOffset()) {
+			met, ends.Damaged = true, true
+			s.met = append(s.met, metDamage{spanLocation(Damaged, v, c), i, c.LastOffset()})
+		}
 		return true, nil
 	})
 	return err
+}
+
+// metDamage is the first bad span at one end of a segment.
+type metDamage struct {
+	Location
+	segment  int
+	lastGood int64
+}
+
+// DamageAtEnds returns the first bad bytes at each end that Ends and SegmentEnds have read, in the log's order.
+func (s *Search) DamageAtEnds() (found []Location, failed error) {
+	met := slices.SortedFunc(slices.Values(s.met), func(a, b metDamage) int {
+		return cmp.Or(cmp.Compare(a.segment, b.segment), cmp.Compare(a.Position, b.Position))
+	})
+	for _, m := range met {
+		failed = cmp.Or(failed, s.findNeighbours(&m.Location, m.segment, m.lastGood))
+		found = append(found, m.Location)
+	}
+	return slices.CompactFunc(found, func(a, b Location) bool { return a.Path == b.Path && a.Position == b.Position }), failed
 }

@@ -18,6 +18,7 @@ type Listed struct {
 	DiskBytes, Reclaimable int64
 	// Segments is nil unless they are to be shown.
 	Segments []ListedSegment
+	Damage   []logdir.Location
 }
 
 // ListedSegment is one segment as list shows it.
@@ -45,6 +46,21 @@ func newEndsJSON(path string, e logdir.Ends) endsJSON {
 	}
 }
 
+type badBytesJSON struct {
+	Path           string `json:"path"`
+	Position       int64  `json:"position"`
+	Length         int64  `json:"length"`
+	LastGoodOffset *int64 `json:"lastGoodOffset,omitempty"`
+	NextGoodOffset *int64 `json:"nextGoodOffset,omitempty"`
+}
+
+func newBadBytesJSON(damage []logdir.Location) (all []badBytesJSON) {
+	for _, d := range damage {
+		all = append(all, badBytesJSON{d.Path, d.Position, d.Length, unlessNone(d.LastGoodOffset), unlessNone(d.NextGoodOffset)})
+	}
+	return all
+}
+
 // ListJSON prints an object for each partition and each of its segments.
 func ListJSON(out *term.Console, all []*Listed, otherBytes int64) {
 	for _, l := range all {
@@ -57,7 +73,11 @@ func ListJSON(out *term.Console, all []*Listed, otherBytes int64) {
 			HighWatermark  *int64 `json:"highWatermark,omitempty"`
 			Segments       int    `json:"segments"`
 			usageJSON
-		}{"partition", partitionOf(l.Partition), newEndsJSON(l.Path, l.Ends), l.Start, unlessNone(l.End), unlessNone(l.HighWatermark), l.SegmentCount, usageJSON{l.DiskBytes, l.Reclaimable}})
+			BadBytes []badBytesJSON `json:"badBytes,omitempty"`
+		}{
+			"partition", partitionOf(l.Partition), newEndsJSON(l.Path, l.Ends), l.Start, unlessNone(l.End), unlessNone(l.HighWatermark),
+			l.SegmentCount, usageJSON{l.DiskBytes, l.Reclaimable}, newBadBytesJSON(l.Damage),
+		})
 		for _, s := range l.Segments {
 			out.PrintJSON(struct {
 				Type string `json:"type"`
@@ -92,6 +112,9 @@ func List(out *term.Console, all []*Listed, otherBytes int64, severalDirs bool) 
 		printUsage(out, whole, otherBytes)
 	}
 	for _, l := range all {
+		for _, d := range l.Damage {
+			out.PrintIn(term.Red, "%s in %s at position %d%s", d.Cause, d.Path, d.Position, lostOffsets(d))
+		}
 		if l.Damaged {
 			out.PrintIn(term.Red, "%s is damaged. Next: kafsck verify %s", l.Name, text.QuotePath(l.Path))
 		}

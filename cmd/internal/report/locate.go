@@ -188,8 +188,23 @@ func (l *Locate) printDamaged(asked string, a *Answer) {
 	if a.NextGoodOffset >= 0 {
 		after = fmt.Sprintf("next good offset %d", a.NextGoodOffset)
 	}
-	l.Out.Printf("  %s, %s", before, after)
+	l.Out.Printf("  %s, %s%s", before, after, lostOffsets(a.Location))
 	l.sawDamage = true
+}
+
+// lostOffsets is a clause about bad bytes, or empty if no offset is missing beside them.
+func lostOffsets(l logdir.Location) string {
+	first := l.LastGoodOffset + 1
+	if name, _ := logdir.ParseName(filepath.Base(l.Path)); first < name.Offset {
+		first = name.Offset
+	}
+	switch {
+	case l.NextGoodOffset < 0:
+		return fmt.Sprintf("; lost: any offsets from %d on", first)
+	case l.NextGoodOffset > first:
+		return "; lost: " + text.Offsets(first, l.NextGoodOffset-1)
+	}
+	return ""
 }
 
 func (l *Locate) outOfRange(a *Answer) string {
