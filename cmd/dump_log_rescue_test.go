@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"kafsck/format/logdir"
 	"kafsck/testdata/corpus"
 	"kafsck/testdata/forge"
 )
@@ -72,6 +73,48 @@ func TestBestReplicaTakesEachPartitionOnce(t *testing.T) {
 	kafsck(t, "dump-log", "--best-replica", replicaOfT(t, "a", withID("B"), 0), replicaOfT(t, "b", withID("C"), 5)).want(t, exitFailed, "different topic ids")
 }
 
+func TestARescueSaysWhatNoReplicaGives(t *testing.T) {
+	segment := func(offset int64, extension string) string { return fmt.Sprintf("t-0/%020d%s", offset, extension) }
+	// replica has a segment of one record for each offset.
+	replica := func(more map[string][]byte, offsets ...int64) string {
+		files := map[string][]byte{"meta.properties": []byte("version=0\nbroker.id=1\n")}
+		for _, offset := range offsets {
+			files[segment(offset, ".log")] = forge.Batch{Offset: offset, Records: forge.Values(fmt.Sprint(offset))}.Bytes()
+		}
+		maps.Copy(files, more)
+		return offsetsDir(t, files)
+	}
+	checkpoint := func(name string, offset int) map[string][]byte {
+		return map[string][]byte{name: fmt.Appendf(nil, "0\n1\nt 0 %d\n", offset)}
+	}
+	whole := replica(nil, 0, 1, 2, 3)
+	for name, c := range map[string]struct {
+		dirs         []string
+		exit         int
+		values, said string
+	}{
+		"another has the middle segment": {[]string{replica(nil, 0, 2, 3), whole}, exitOK, "0 1 2 3 ", ""},
+		"another has the first segment":  {[]string{replica(nil, 1, 2, 3), whole}, exitOK, "0 1 2 3 ", ""},
+		"another knows of a deletion":    {[]string{whole, replica(checkpoint(logdir.LogStartFile, 2), 0, 1, 2)}, exitOK, "2 3 ", ""},
+		"a gap":                          {[]string{replica(nil, 0, 3)}, exitOK, "0 3 ", "no segment holds offsets 1 to 2"},
+		"a gap from compaction":          {[]string{replica(checkpoint(logdir.CleanerFile, 3), 0, 3)}, exitOK, "0 3 ", ""},
+		"a lost segment":                 {[]string{replica(map[string][]byte{segment(1, ".index"): nil}, 0, 3)}, exitDamage, "0 3 ", "and with it offsets 1 to 2"},
+		"a lost tail":                    {[]string{replica(checkpoint(logdir.HighWatermarkFile, 4), 0, 1)}, exitDamage, "0 1 ", "lacks offsets 2 to 3"},
+		"another knows of a lost tail":   {[]string{whole, replica(checkpoint(logdir.HighWatermarkFile, 5), 0)}, exitDamage, "0 1 2 3 ", "lacks offset 4"},
+		"absent partitions":              {[]string{replica(map[string][]byte{"t-3/00000000000000000000.log": nil}, 0)}, exitOK, "0 ", "holds t-1, t-2\n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := kafsck(t, append([]string{"dump-log", "--topic=t", "--best-replica", "--committed", "--format=raw", "--delimiter= "}, c.dirs...)...).want(t, c.exit, c.said)
+			if r.stdout != c.values || c.said == "" && r.stderr != "" {
+				t.Errorf("got %q, want %q: %s", r.stdout, c.values, r.stderr)
+			}
+		})
+	}
+	node := corpus.CopyDir(t, "../testdata/sample-cluster/node3")
+	must(t, os.RemoveAll(filepath.Join(node, "orders-1")))
+	kafsck(t, "dump-log", node, "--topic=orders", "--best-replica", "--count").want(t, exitOK, "holds orders-1\n")
+}
+
 func TestGroupsTranslateOffsetsForARescuedTopic(t *testing.T) {
 	var commits []forge.Record
 	for offset := range int64(18) {
@@ -102,6 +145,7 @@ func TestGroupsTranslateOffsetsForARescuedTopic(t *testing.T) {
 		{strings.Join(append(lines[:3:3], lines[4:]...), ""), "counts 10 records, but 9"},
 		{strings.Replace(saved, `"complete":true`, `"complete":false`, 1), "not everything"},
 		{saved + saved, "--best-replica"}, {dumpJSON(t, dir, "--topic=t,u").stdout, "two topics, t and u"}, {"Dumping", "line 1: expected"},
+		{dumpJSON(t, filepath.Join(dir, "t-1")).stdout, "not their records"},
 	} {
 		if r := kafsckWithInput(t, c[0], "groups", dir, "--translate=-", "--format=csv").want(t, exitFailed, c[1]); r.stdout != "" {
 			t.Errorf("%s, and yet: %s", c[1], r.stdout)

@@ -69,7 +69,7 @@ func TestDumpLogTakesEveryHealthyDirectoryAndChangesNothing(t *testing.T) {
 		dir := filepath.Join(root, "data")
 		before, facts := corpus.Fingerprint(t, dir), corpus.Facts(t, root)
 		everything, _ := filepath.Glob(filepath.Join(dir, "*", "0*"))
-		for _, args := range [][]string{{dir, "--verify-index-only"}, {dir, "--index-sanity-check"}, {dir, "--committed"}, everything} {
+		for _, args := range [][]string{{dir, "--verify-index-only"}, {dir, "--index-sanity-check"}, {dir, "--committed", "--best-replica"}, everything} {
 			kafsck(t, append([]string{"dump-log", "--format", "table"}, args...)...).want(t, exitOK)
 		}
 		r := dumpJSON(t, dir, "--print-data-log").want(t, exitOK)

@@ -61,7 +61,8 @@ func (r *committedReader) end() int64 {
 }
 
 func (r *committedReader) readCheckpoints() {
-	r.start, r.highWatermark = r.folder.Start, max(r.folder.committedEnd(), r.folder.Start)
+	r.start = r.folder.committedStart()
+	r.highWatermark = max(r.folder.committedEnd(), r.start)
 	if err := r.folder.Dir.Offsets(logdir.LogStartFile).Err; err != nil && !r.folder.Retired() {
 		r.err = fmt.Errorf("%s: %w; records below the log start may be shown", r.folder.Dir.File(logdir.LogStartFile), err)
 	}

@@ -23,6 +23,9 @@ const (
 	codeUntrimmed   = "index-untrimmed"
 	codeBadSnapshot = "bad-producer-snapshot"
 
+	codeOrphanIndex = "orphan-index"
+	codePastEnd     = "checkpoint-past-end"
+
 	codeBadCheckpoint      = "bad-checkpoint"
 	codeBadEpochCheckpoint = "bad-epoch-checkpoint"
 	codeBadQuorumState     = "bad-quorum-state"

@@ -158,9 +158,11 @@ func (d *dumper) enterPartition(f *folder) {
 		return
 	}
 	out := d.out.settled()
-	if d.Format == JSON {
-		out.begin(f.Path, d.style.For(f.Path, f.Topic, f.Number), nil)
+	if out.begin(f.Path, d.style.For(f.Path, f.Topic, f.Number), nil); d.Format == JSON {
 		out.Object("partition", f.describe())
+	}
+	if d.BestReplica && f.whole {
+		remarkOnLoss(out, f)
 	}
 	remarkOnSwaps(out, f)
 	remarkOnLogStart(out, f, d.Search)

@@ -49,6 +49,9 @@ func findFiles(fsys logdir.FS, paths []string, options Options) (files []*file) 
 	if repeated := countRepeated(replicas); repeated > 0 && !options.BestReplica && (options.Search.Active() || options.Count) {
 		files = append(files, &file{note: "found more than one folder for " + text.Count(repeated, "partition") + ", so records may come twice; --best-replica takes each partition once"})
 	}
+	if options.BestReplica {
+		files = append(files, notesOnAbsentPartitions(replicas, options.Search.Topics)...)
+	}
 	for _, t := range n.targets {
 		if t.file != nil {
 			files = append(files, n.place(t))
@@ -208,7 +211,7 @@ func (n *finder) expand(p *logdir.Partition, sets map[partitionID][]*broker.Part
 	if err := sameTopic(logs); err != nil || len(logs) == 0 {
 		return []*file{{err: errors.Join(loadErr, err)}}
 	}
-	best, err := broker.Best(logs)
+	best, err := bestOf(logs)
 	return n.filesOf(best, logs, errors.Join(loadErr, err))
 }
 

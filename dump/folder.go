@@ -76,6 +76,24 @@ func (f *folder) committedEnd() int64 {
 	return end
 }
 
+// committedStart is the log start. A replica that was down may have missed a deletion of records.
+func (f *folder) committedStart() int64 {
+	start := f.Start
+	for _, replica := range f.replicas {
+		start = max(start, replica.Checkpointed(logdir.LogStartFile))
+	}
+	return start
+}
+
+// acknowledged is the end that the log is known to have reached, here or in another replica.
+func (f *folder) acknowledged() int64 {
+	end := f.Acknowledged
+	for _, replica := range f.replicas {
+		end = max(end, replica.Checkpointed(logdir.HighWatermarkFile))
+	}
+	return end
+}
+
 // highWatermarkOf sets no limit after a crash, when the checkpoint is seconds old.
 func highWatermarkOf(log *broker.Log) int64 {
 	if mark := log.Checkpointed(logdir.HighWatermarkFile); mark >= 0 && log.Dir.CleanShutdown() {

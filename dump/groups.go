@@ -142,7 +142,7 @@ func replayBest(replicas []*broker.Partition, limit int64) (*broker.Partition, *
 	if len(logs) == 0 {
 		return replicas[0], new(groups.Replay), loadErr
 	}
-	best, rankErr := broker.Best(logs)
+	best, rankErr := bestOf(logs)
 	replay, err := groups.Load(best, limit)
 	return best.Partition, replay, errors.Join(loadErr, rankErr, err)
 }

@@ -1,6 +1,10 @@
 package dump
 
 import (
+	"fmt"
+	"slices"
+	"strings"
+
 	"kafsck/format/broker"
 	"kafsck/format/logdir"
 	"kafsck/format/text"
@@ -18,6 +22,51 @@ func remarkOnSwaps(out *sink, f *folder) {
 		if f.whole && leftover.Kind == logdir.Log && leftover.Fate == broker.Harmful {
 			out.note("%s is left out, since the segment that it would replace is better: name it to dump it", f.File(leftover.Name))
 		}
+	}
+}
+
+const mostAbsentNamed = 20
+
+// notesOnAbsentPartitions names the partitions of some topics that none of the log directories holds.
+func notesOnAbsentPartitions(sets map[partitionID][]*broker.Partition, topics []string) (notes []*file) {
+	byTopic := map[string][]*broker.Partition{}
+	for id, replicas := range sets {
+		byTopic[id.topic] = append(byTopic[id.topic], replicas...)
+	}
+	for _, topic := range topics {
+		var names []string
+		for _, number := range absentPartitions(byTopic[topic]) {
+			names = append(names, fmt.Sprint(topic, "-", number))
+		}
+		if len(names) > mostAbsentNamed {
+			names[mostAbsentNamed] = "and more"
+		}
+		if len(names) > 0 {
+			notes = append(notes, &file{note: "none of these log directories holds " + strings.Join(names, ", ")})
+		}
+	}
+	return notes
+}
+
+// remarkOnLoss names the offsets that a best replica lacks without any bad bytes to show for them.
+func remarkOnLoss(out *sink, f *folder) {
+	if f.Dir.Running() {
+		return
+	}
+	for _, g := range gapsBetweenSegments(f.Log) {
+		orphan := func(name logdir.Name) bool {
+			return name.Kind == logdir.OffsetIndex && name.Leftover == "" && name.Offset >= g.first && name.Offset <= g.last &&
+				!f.Listing.Has(logdir.Name{Offset: name.Offset, Kind: logdir.Log}) && !f.AwaitsSwap(name.Offset)
+		}
+		if slices.ContainsFunc(f.Listing.Files, orphan) {
+			out.report(finding{Code: codeOrphanIndex, Severity: severityError, Message: "a segment's .log is gone, and with it " + text.Offsets(g.first, g.last)})
+		} else if compacted, _ := f.Settings().Compacted(); !compacted {
+			out.note("%s: no segment holds %s; unless compaction removed them, they are lost", f.Path, text.Offsets(g.first, g.last))
+		}
+	}
+	standing, err := f.Standing() // the dump will report an error
+	if end, acknowledged := max(standing.EndOffset, f.Start), f.acknowledged(); err == nil && end < acknowledged {
+		out.report(finding{Code: codePastEnd, Severity: severityError, Message: "the log ends early, and lacks " + text.Offsets(end, acknowledged-1) + ", which a checkpoint names"})
 	}
 }
 

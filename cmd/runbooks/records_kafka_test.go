@@ -138,6 +138,7 @@ func wantBadInputRefused(m *machine, client *kafka.Client) (replay string) {
 		dump + "--committed --topic orders,other /mnt/*2":   "two topics, orders and other",
 		dump + "--committed --topic orders /mnt/broker*":    "--best-replica",
 		dump + "--print-data-log /mnt/broker2/" + orders[0]: "aborted transactions",
+		dump + "/mnt/broker2/" + orders[0]:                  "not their records",
 	} {
 		m.run(input+replay+"orders").want(1, "Nothing was sent", reason)
 	}

@@ -127,6 +127,7 @@ public class Replay {
             long counted = line.path("records").asLong(), heldBack = line.path("heldBack").asLong();
             if (!line.path("complete").asBoolean()) throw new Refusal("the summary says that not everything could be read");
             if (counted != records) throw new Refusal("the summary counts " + counted + " records, but " + records + " come before it");
+            if (counted == 0 && line.path("batches").asLong() > 0) throw new Refusal("the input has the headers of batches, but not their records; save it with --committed");
             if (line.path("errors").asLong() > 0) System.err.println("Warning: the log was damaged, so records may be missing.");
             if (heldBack > 0) System.err.println("Warning: " + heldBack + " records behind open transactions are missing; --open-as-aborted saves them.");
             records = 0;

@@ -55,7 +55,8 @@ func (o *Offsets) add(offset int64) {
 type savedLine struct {
 	Type, Topic, TopicID string
 	Partition            int32
-	Offset, Records      int64
+	Offset, Batches      int64
+	Records              int64
 	Control, Complete    bool
 }
 
@@ -98,6 +99,9 @@ func (s *Saved) add(line *savedLine) error {
 		}
 		if line.Records != s.sinceSummary {
 			return fmt.Errorf("the summary counts %d records, but %d come before it", line.Records, s.sinceSummary)
+		}
+		if line.Batches > 0 && line.Records == 0 {
+			return errors.New("it has the headers of batches, but not their records: save the topic with --committed")
 		}
 		s.sinceSummary = 0
 	}
