@@ -82,6 +82,7 @@ func TestTrimRefusesWhatItCannotDo(t *testing.T) {
 		"more than 0":                 {"--free", "0", dir},
 		"choose from data-loss":       {"--accept", "bit-flip", dir},
 		"lies in the log directory":   {"--move-to", filepath.Join(dir, "old"), dir},
+		"moving there frees nothing":  {"--move-to", filepath.Join(t.TempDir(), "spare"), dir},
 		"--move-to is empty":          {"--move-to", "", dir},
 		"not one by name":             {logs[0]},
 	} {

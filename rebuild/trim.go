@@ -83,6 +83,9 @@ func Trim(ctx context.Context, dirs []*logdir.Dir, options TrimOptions) (*Trimme
 	if err := result.plan(ctx, roots, options); err != nil {
 		return nil, err
 	}
+	if err := result.checkFreesSpace(w.FS, options.MoveTo); err != nil {
+		return nil, err
+	}
 	if options.OnPlan != nil {
 		options.OnPlan(result)
 	}
@@ -131,6 +134,23 @@ func (t *Trimmed) move(w *durable.Writer, roots []journal.Root, to string) (err 
 	}
 	t.UndoFile, err = journal.Apply(w, jobs, journal.Options{Folder: to})
 	return exported(err)
+}
+
+// checkFreesSpace refuses a move within one file system.
+func (t *Trimmed) checkFreesSpace(fsys logdir.FS, to string) error {
+	if to == "" {
+		return nil
+	}
+	device := durable.Device(fsys, to)
+	if device == 0 { // the folder is still to be made
+		device = durable.Device(fsys, filepath.Dir(filepath.Clean(to)))
+	}
+	for _, d := range t.Disks {
+		if len(d.Leftovers)+len(d.Segments) > 0 && device != 0 && device == durable.Device(fsys, d.Path) {
+			return fmt.Errorf("%s: is on the same file system as %s, so moving there frees nothing; is the other disk mounted?", to, d.Path)
+		}
+	}
+	return nil
 }
 
 // checkMoveTo refuses a folder in a log directory, where it would stop a broker.

@@ -6,11 +6,13 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -35,6 +37,15 @@ type smallDisk struct {
 func (d smallDisk) Free(string) (int64, bool) {
 	used, _ := logdir.DiskBytes(d.Disk, d.dir)
 	return max(d.capacity-used, 0), true
+}
+
+// Stat puts all that lies outside the log directory on another disk.
+func (d smallDisk) Stat(path string) (fs.FileInfo, error) {
+	info, err := d.Disk.Stat(path)
+	if err == nil && !strings.HasPrefix(path, d.dir) {
+		info.Sys().(*syscall.Stat_t).Dev++
+	}
+	return info, err
 }
 
 func filledBy(t testing.TB, dir string) smallDisk {

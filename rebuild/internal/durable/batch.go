@@ -116,6 +116,15 @@ func (b *Batch) Remove(path string) error {
 // Touch has a folder synced with the batch.
 func (b *Batch) Touch(folder string) { b.folders[folder] = true }
 
+// TouchFile has a file synced with the batch.
+func (b *Batch) TouchFile(path string) error {
+	out, err := b.w.Disk.Open(path)
+	if err != nil {
+		return err
+	}
+	return b.hold(out, path, nil)
+}
+
 // hold keeps a file open for its sync, since only that descriptor is sure to learn of a failed write.
 func (b *Batch) hold(out Output, path string, err error) error {
 	if b.open = append(b.open, openFile{out, path}); err != nil {

@@ -19,61 +19,83 @@ type Fault struct {
 	Name string
 	// err fails that operation alone. Without one, it and all later ones never happen.
 	err error
-	// What the disk loses of that which was not synced.
-	losesData  bool
-	keepsNames func(pending, i int) bool
+	// runsAgain has the command run to its end before the power is lost.
+	runsAgain bool
+	// What the disk loses of that which was not synced. With keepsSizes, a file
+	// that was changed in place has its new size, and zeros for its new bytes.
+	losesData, keepsSizes bool
+	keepsNames            func(pending, i int) bool
+
+	// The fault is tried at operations of some kinds, and after those of some.
+	// A stop after any other leaves the same files as a stop before it.
+	at, after kind
 }
+
+func none(int, int) bool       { return false }
+func last(pending, i int) bool { return i == pending-1 }
 
 // Killed stops the process and loses nothing that was written.
-var Killed = Fault{Name: "killed"}
+var Killed = Fault{Name: "killed", after: naming | filling | overwriting}
 
-// Faults are all the faults.
-var Faults = []Fault{
-	{Name: "ENOSPC", err: syscall.ENOSPC},
-	{Name: "EIO", err: syscall.EIO},
+var faults = []Fault{
+	{Name: "EIO", err: syscall.EIO, at: anyKind},
+	{Name: "ENOSPC", err: syscall.ENOSPC, at: naming}, // elsewhere no code tells it from EIO
 	Killed,
-	{Name: "power loss", losesData: true, keepsNames: func(int, int) bool { return false }},
-	{Name: "power loss that keeps the names", losesData: true},
-	{Name: "power loss that keeps only the last name", losesData: true, keepsNames: func(pending, i int) bool { return i == pending-1 }},
+	{Name: "power loss", losesData: true, keepsNames: none, after: syncing},
+	{Name: "power loss that keeps the names", losesData: true, keepsSizes: true, after: naming | overwriting | syncing},
+	{Name: "power loss that keeps only the last name", losesData: true, keepsNames: last, after: naming},
+	{Name: "killed, run again, and power loss", runsAgain: true, losesData: true, keepsSizes: true, keepsNames: none, at: syncing},
 }
 
-// AtEveryOperation runs a command on fresh copies of a directory, with each fault
-// at each of its disk operations, and hands on what that left. Under -short the
-// faults take turns, so that each operation meets one of them.
-func AtEveryOperation(t *testing.T, original string, command func(testing.TB, durable.Disk, string) error, then func(t testing.TB, what, dir string)) {
-	for i, f := range Faults {
-		first, stride := 0, 1
-		if testing.Short() {
-			first, stride = i, len(Faults)
-		}
+// Command changes a directory through a disk.
+type Command func(t testing.TB, disk durable.Disk, dir string) error
+
+// AtEveryOperation runs a command on fresh copies of a directory, fails each of its
+// disk operations in turn, makes each the last in turn, and hands on what that left.
+// KAFSCK_FULL=1 tries every fault at every operation, and -short only a sample.
+func AtEveryOperation(t *testing.T, original string, command Command, then func(t testing.TB, what, dir string)) {
+	whole := Quick(t)
+	check(t, command(t, whole, corpus.CopyDir(t, original)))
+	if whole.Ops() < 5 || len(whole.pending)+len(whole.unsynced) > 0 {
+		t.Fatalf("it ended after %d operations, with %d names and %d files not synced", whole.Ops(), len(whole.pending), len(whole.unsynced))
+	}
+	for _, f := range faults {
 		t.Run(f.Name, func(t *testing.T) {
 			t.Parallel()
-			at := first
-			for f.try(t, at, corpus.CopyDir(t, original), command, then) {
-				at += stride
-			}
-			if at < 5 {
-				t.Fatalf("it took only %d operations", at)
+			for _, at := range f.places(whole.kinds) {
+				f.try(t, at, corpus.CopyDir(t, original), command, then)
 			}
 		})
 	}
 }
 
-// try reports whether the command got as far as the fault.
-func (f Fault) try(t *testing.T, at int, dir string, command func(testing.TB, durable.Disk, string) error, then func(t testing.TB, what, dir string)) bool {
-	d := New(t, f, at)
-	err := command(t, d, dir)
-	if !d.Struck() {
-		check(t, err)
-		return false
+func (f Fault) places(operations []kind) (places []int) {
+	const sampleStride = 11
+	full, count := os.Getenv("KAFSCK_FULL") == "1", 0
+	for i, k := range operations {
+		if !full && k&f.at == 0 && (i == 0 || operations[i-1]&f.after == 0) {
+			continue
+		}
+		if count++; full || !testing.Short() || count%sampleStride == sampleStride/2 {
+			places = append(places, i)
+		}
 	}
-	what := fmt.Sprintf("%s at operation %d", f.Name, at)
+	return places
+}
+
+func (f Fault) try(t *testing.T, at int, dir string, command Command, then func(t testing.TB, what, dir string)) {
+	d, what := New(t, f, at), fmt.Sprintf("%s at operation %d", f.Name, at)
 	// After ENOSPC a command may make room and try again.
-	if err == nil && !errors.Is(f.err, syscall.ENOSPC) {
-		t.Fatalf("%s was not reported", what)
+	if err := command(t, d, dir); !d.Struck() || err == nil && !errors.Is(f.err, syscall.ENOSPC) {
+		t.Fatalf("%s was not reached, or not reported: %v", what, err)
+	}
+	if f.runsAgain {
+		d.at = never
+		if err := command(t, d, dir); err != nil {
+			t.Fatalf("%s: the second run: %v", what, err)
+		}
 	}
 	d.PowerOff()
 	then(t, what, dir)
 	check(t, os.RemoveAll(dir))
-	return true
 }

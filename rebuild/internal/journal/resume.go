@@ -106,6 +106,11 @@ func (r *replay) syncLastStep(undoing bool) error {
 			if folder := filepath.Dir(r.pathOf(e.Path)); r.at.Stage != preparing && r.Exists(folder) {
 				b.Touch(folder)
 			}
+			if e.inPlace && r.interruptedAt(e) {
+				if err := b.TouchFile(r.pathOf(e.Path)); err != nil {
+					return err
+				}
+			}
 		}
 		return nil
 	})
