@@ -60,14 +60,13 @@ func (d *failingDisk) Open(path string) (logdir.File, error) {
 	}}, nil
 }
 
-// dyingDir is the last segments of one partition of the sample, with 4 KiB that cannot be read.
+// dyingDir is the last segment of one partition of the sample, with 4 KiB that cannot be read.
 func dyingDir(t testing.TB) (dir string, disk *failingDisk) {
 	dir, disk = corpus.CopyDir(t, "../testdata/sample"), &failingDisk{}
-	gone, _ := filepath.Glob(filepath.Join(dir, "orders-0", "00000000000000000[04]*"))
-	for _, path := range append(gone, filepath.Join(dir, "orders-1"), filepath.Join(dir, "payments-0"), filepath.Join(dir, "__transaction_state-0")) {
-		check(t, os.RemoveAll(path))
+	for _, pattern := range []string{"orders-0/00000000000000000*", "orders-0/*.snapshot", "orders-1", "payments-0", "__transaction_state-0", "cleaner-*"} {
+		removeAll(t, dir, pattern)
 	}
-	check(t, disk.Spoil(filepath.Join(dir, "orders-0", numbered(830, ".log")), 8192, 4096))
+	check(t, disk.Spoil(filepath.Join(dir, "orders-0", numbered(1250, ".log")), 8192, 4096))
 	return dir, disk
 }
 

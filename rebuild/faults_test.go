@@ -53,11 +53,32 @@ func resolve(t testing.TB, paths ...string) []*logdir.Dir {
 
 func numbered(offset int64, suffix string) string { return fmt.Sprintf("%020d%s", offset, suffix) }
 
+func removeAll(t testing.TB, dir, pattern string) {
+	paths, err := filepath.Glob(filepath.Join(dir, pattern))
+	for _, path := range must(t, paths, err) {
+		check(t, os.RemoveAll(path))
+	}
+}
+
+// tornTails has two logs that are truncated in place and share their syncs. The indexes of one change too.
+func tornTails(t testing.TB) string {
+	dir := corpus.CopyDir(t, "../testdata/sample")
+	removeAll(t, dir, "orders-*")
+	removeAll(t, dir, ".kafka_cleanshutdown")
+	for _, folder := range []string{"payments-0", "__transaction_state-0"} {
+		log := filepath.Join(dir, folder, numbered(0, ".log"))
+		check(t, appendTo(log, read(t, log)[:40]))
+	}
+	check(t, appendTo(filepath.Join(dir, "payments-0", numbered(0, ".index")), make([]byte, 80)), appendTo(filepath.Join(dir, "payments-0", numbered(0, ".timeindex")), make([]byte, 120)))
+	return dir
+}
+
 // wreck is the sample with one of each way to change a file: a swap, a plain
 // replacement, a segment that goes, a leftover that becomes the segment and is
 // then cut itself, a new file, and a checkpoint.
 func wreck(t testing.TB) string {
 	dir := corpus.CopyDir(t, "../testdata/sample")
+	removeAll(t, dir, "*/*.snapshot") // so that each trial copies less
 	orders := filepath.Join(dir, "orders-0")
 	holed := read(t, orders, numbered(420, ".log"))
 	check(t,
@@ -101,8 +122,8 @@ func filesIn(t testing.TB, dir string, times bool) corpus.Tree {
 
 func assertFiles(t testing.TB, what string, want corpus.Tree, dir string, times bool) {
 	t.Helper()
-	if diff := cmp.Diff(want, filesIn(t, dir, times)); diff != "" {
-		t.Fatalf("%s (-want +got):\n%s", what, diff)
+	if got := filesIn(t, dir, times); !maps.Equal(want, got) {
+		t.Fatalf("%s (-want +got):\n%s", what, cmp.Diff(want, got))
 	}
 }
 
@@ -125,9 +146,16 @@ func assertNoNewErrors(t testing.TB, what string, old map[verify.Code]bool, dir 
 	}
 }
 
-func TestRepairSurvivesAFaultAtEveryOperation(t *testing.T) {
+func withEachDamage(t *testing.T, test func(t *testing.T, dir string)) {
 	t.Parallel()
-	original := wreck(t)
+	t.Run("wreck", func(t *testing.T) { test(t, wreck(t)) })
+	t.Run("torn tails", func(t *testing.T) { test(t, tornTails(t)) })
+}
+
+func TestRepairSurvivesAFaultAtEveryOperation(t *testing.T) { withEachDamage(t, repairWithFaults) }
+func TestUndoSurvivesAFaultAtEveryOperation(t *testing.T)   { withEachDamage(t, undoWithFaults) }
+
+func repairWithFaults(t *testing.T, original string) {
 	before, codes := filesIn(t, original, true), errorCodes(t, original)
 	done := corpus.CopyDir(t, original)
 	result, err := repairOn(t, faultydisk.Quick(t), done)
@@ -156,9 +184,7 @@ func TestRepairSurvivesAFaultAtEveryOperation(t *testing.T) {
 	})
 }
 
-func TestUndoSurvivesAFaultAtEveryOperation(t *testing.T) {
-	t.Parallel()
-	dir := wreck(t)
+func undoWithFaults(t *testing.T, dir string) {
 	before, codes := filesIn(t, dir, true), errorCodes(t, dir)
 	codes[verify.BadSwap] = true // the damaged segment is on its way back
 	_, err := repairOn(t, faultydisk.Quick(t), dir)
@@ -176,10 +202,7 @@ func TestRebuildSurvivesAFaultAtEveryOperation(t *testing.T) {
 	t.Parallel()
 	original := corpus.CopyDir(t, "../testdata/sample")
 	check(t, os.RemoveAll(filepath.Join(original, "orders-0")), os.RemoveAll(filepath.Join(original, "__transaction_state-0")))
-	indexes, _ := filepath.Glob(filepath.Join(original, "payments-0", "*index"))
-	for _, path := range indexes {
-		check(t, os.Remove(path))
-	}
+	removeAll(t, original, "payments-0/*index")
 	rebuild := func(t testing.TB, d durable.Disk, dir string) error {
 		result, err := Indexes(t.Context(), resolve(t, dir), IndexOptions{disk: d})
 		if err != nil {

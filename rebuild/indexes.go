@@ -66,8 +66,10 @@ func Indexes(ctx context.Context, dirs []*logdir.Dir, options IndexOptions) (*Re
 	}
 	read := options.Read
 	read.OnIndex = r.take
-	report := verify.Run(dirsOf(roots), read)
-	r.placeStaged()
+	report, err := verify.RunContext(ctx, dirsOf(roots), read)
+	if r.placeStaged(); err != nil {
+		return nil, err
+	}
 	if !options.DryRun {
 		r.update(report, roots)
 	}

@@ -30,9 +30,13 @@ type planner struct {
 }
 
 // newPlanner verifies the roots.
-func newPlanner(ctx context.Context, roots []repairRoot, options RepairOptions) *planner {
+func newPlanner(ctx context.Context, roots []repairRoot, options RepairOptions) (*planner, error) {
 	dirs := dirsOf(roots)
-	p := &planner{ctx: ctx, read: options.Read, report: verify.Run(dirs, options.Read)}
+	report, err := verify.RunContext(ctx, dirs, options.Read)
+	if err != nil {
+		return nil, err
+	}
+	p := &planner{ctx: ctx, read: options.Read, report: report}
 	answers := map[txn.Name]txn.Outcome{}
 	for name, outcome := range options.Resolve {
 		answers[txn.Name(name)] = txn.Outcome(outcome)
@@ -56,7 +60,7 @@ func newPlanner(ctx context.Context, roots []repairRoot, options RepairOptions) 
 	for _, log := range p.report.Logs {
 		draftOf[log.Partition.Dir].AddPartition(log, byPartition[log.Partition])
 	}
-	return p
+	return p, nil
 }
 
 func viewOptions(read verify.Options) broker.Options { return broker.Options{OneNode: read.OneBroker} }
@@ -190,7 +194,10 @@ func (p *planner) reread(partitions []*plan.Partition, read verify.Options) {
 		drafted.Whole = false
 		dirs = append(dirs, drafted)
 	}
-	report := verify.Run(dirs, read)
+	report, err := verify.RunContext(p.ctx, dirs, read)
+	if err != nil {
+		return // Repair reports the end of the context
+	}
 	findings := findingsByPartition(report)
 	for _, log := range report.Logs {
 		each := byPath[log.Partition.Path]

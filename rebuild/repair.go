@@ -69,7 +69,10 @@ func Repair(ctx context.Context, dirs []*logdir.Dir, options RepairOptions) (*Re
 		}
 		result.Resumed, result.UndoFile = resumed.Notes, resumed.UndoFile
 	}
-	p := newPlanner(ctx, roots, options)
+	p, err := newPlanner(ctx, roots, options)
+	if err != nil {
+		return nil, err
+	}
 	p.plan(options.AppendTail)
 	jobs := jobsOf(roots, p.drafts)
 	cost, err := journal.Estimate(jobs)

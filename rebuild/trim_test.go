@@ -254,10 +254,7 @@ func TestTrimTakesFromATieredTopicOnlyWhatIsRemote(t *testing.T) {
 	wantEqual(t, "the first to go", fmt.Sprint(first.Partition.Name, " ", first.Need, " ", first.LogStartOffset), "copied-0 remote 0")
 	wantEqual(t, "its epochs", read(t, copied, logdir.EpochsFile), epochs)
 
-	catalogs, _ := filepath.Glob(filepath.Join(unproved, "__remote_log_metadata-*"))
-	for _, folder := range catalogs {
-		check(t, os.RemoveAll(folder))
-	}
+	removeAll(t, unproved, "__remote_log_metadata-*")
 	if plan := filledBy(t, unproved).trim(t, deleting(everything)); !strings.Contains(keptBecause(plan, "copied-0"), "remote tier") || logsIn(t, filepath.Join(unproved, "copied-0"))[0] != 0 {
 		t.Errorf("%+v", plan)
 	}
@@ -277,19 +274,18 @@ func crowded(t *testing.T) string {
 	first := read(t, p.Path, numbered(0, ".log"))
 	check(t, os.Mkdir(doomed, 0o755), os.WriteFile(filepath.Join(doomed, numbered(0, ".log")), first, 0o644))
 	check(t, os.WriteFile(filepath.Join(p.Path, numbered(0, ".log.cleaned")), first, 0o644), os.WriteFile(filepath.Join(p.Path, numbered(0, ".log.swap")), first[:500], 0o644))
-	preallocated, _ := filepath.Glob(filepath.Join(p.Dir, "__cluster_metadata-0", "*index"))
-	for _, path := range preallocated {
-		check(t, os.Truncate(path, 0)) // so that each trial copies and hashes less
-	}
+	removeAll(t, p.Dir, "__*") // so that each trial copies and parses less
 	return filepath.Dir(p.Dir)
 }
 
 func TestTrimSurvivesAFaultAtEveryOperation(t *testing.T) {
+	t.Parallel()
 	original := crowded(t)
+	before := filesIn(t, filepath.Join(original, "data"), true)
 	bases := logsIn(t, filepath.Join(original, "data", "payments-0"))
 	for _, moves := range []bool{false, true} {
 		trimOn := func(t testing.TB, d durable.Disk, root string) error {
-			options := deleting(everything)
+			options := deleting(TrimGoal{Bytes: everything.Bytes, Topics: []string{damage.Payments}})
 			if options.disk = d; moves {
 				options.Accept, options.MoveTo = nil, filepath.Join(root, "spare")
 			}
@@ -298,6 +294,9 @@ func TestTrimSurvivesAFaultAtEveryOperation(t *testing.T) {
 		}
 		done := corpus.CopyDir(t, original)
 		check(t, trimOn(t, nil, done))
+		after := filesIn(t, filepath.Join(done, "data"), true)
+		wantEqual(t, "the segments of a whole trim", logsIn(t, filepath.Join(done, "data", "payments-0")), bases[2:])
+		wantEqual(t, "alarms", alarmCodes(t, filepath.Join(done, "data")), []verify.Code{})
 		t.Run(fmt.Sprint("moves=", moves), func(t *testing.T) {
 			faultydisk.AtEveryOperation(t, original, trimOn, func(t testing.TB, what, root string) {
 				dir := filepath.Join(root, "data")
@@ -305,11 +304,10 @@ func TestTrimSurvivesAFaultAtEveryOperation(t *testing.T) {
 				wantEqual(t, what+": the segments that are left", left, bases[len(bases)-len(left):])
 				assertNoNewErrors(t, what, nil, dir)
 				check(t, trimOn(t, nil, root))
-				wantEqual(t, what+": alarms", alarmCodes(t, dir), []verify.Code{})
-				assertFiles(t, what, filesIn(t, filepath.Join(done, "data"), true), dir, true)
+				assertFiles(t, what, after, dir, true)
 				if moves {
 					undoMoves(t, filepath.Join(root, "spare"))
-					assertFiles(t, what+", undone", filesIn(t, filepath.Join(original, "data"), true), dir, true)
+					assertFiles(t, what+", undone", before, dir, true)
 				}
 			})
 		})

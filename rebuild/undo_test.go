@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -142,5 +143,41 @@ func TestOneUndoFileCoversSeveralDirectories(t *testing.T) {
 	check(t, undoOn(t, faultydisk.Quick(t), elsewhere))
 	for i, dir := range dirs {
 		assertFiles(t, dir, before[i], dir, true)
+	}
+}
+
+func temporaryFilesIn(dirs ...string) (found []string) {
+	for _, dir := range dirs {
+		for _, pattern := range []string{".kafsck-*", "*/.kafsck-*"} {
+			paths, _ := filepath.Glob(filepath.Join(dir, pattern))
+			found = append(found, paths...)
+		}
+	}
+	return found
+}
+
+func TestAfterAKillUndoClearsTemporaryFilesAwayOrSaysWhatDoes(t *testing.T) {
+	original, advised := tornTails(t), 0
+	for _, elsewhere := range []bool{false, true} {
+		for at := 0; ; at += 3 {
+			dir := corpus.CopyDir(t, original)
+			folder := map[bool]string{false: dir, true: t.TempDir()}[elsewhere]
+			options := RepairOptions{Apply: true, Backup: undoFileIn(folder), disk: faultydisk.New(t, faultydisk.Killed, at)}
+			if _, err := Repair(t.Context(), resolve(t, dir), options); err == nil {
+				break
+			}
+			_, err := Undo(t.Context(), logdir.Disk{}, dir, UndoOptions{})
+			refuses(t, err, "run")
+			if err := undoOn(t, faultydisk.Quick(t), folder); err != nil {
+				refuses(t, err, "run that command again")
+				options.disk, advised = faultydisk.Quick(t), advised+1
+				_, err = Repair(t.Context(), resolve(t, dir), options)
+				check(t, err)
+			}
+			wantEqual(t, fmt.Sprint("left after a kill at operation ", at), temporaryFilesIn(dir, folder), []string{})
+		}
+	}
+	if advised == 0 {
+		t.Error("no kill came before the undo file")
 	}
 }

@@ -4,6 +4,8 @@ package rebuild
 
 import (
 	"bytes"
+	"context"
+	"encoding/binary"
 	"errors"
 	"io"
 	"io/fs"
@@ -128,6 +130,86 @@ func TestRootLeavesEveryFileToItsOwner(t *testing.T) {
 	}
 	check(t, undoOn(t, durable.RealDisk{}, dir))
 	assertFiles(t, "undone", before, dir, true)
+}
+
+func TestATornTailIsCutInPlaceUnlessABackupLinksTheLog(t *testing.T) {
+	dir, backup := tornTails(t), filepath.Join(t.TempDir(), "backup")
+	linked, single := filepath.Join(dir, "payments-0", numbered(0, ".log")), filepath.Join(dir, "__transaction_state-0", numbered(0, ".log"))
+	before, torn := filesIn(t, dir, true), read(t, linked)
+	old, err := os.Stat(single)
+	check(t, err, os.Link(linked, backup))
+	_, err = repairOn(t, faultydisk.Quick(t), dir)
+	now, err2 := os.Stat(single)
+	if check(t, err, err2); !os.SameFile(old, now) || now.Size() != old.Size()-40 || !now.ModTime().Equal(old.ModTime()) {
+		t.Errorf("the log was %+v, and is %+v", old, now)
+	}
+	if !bytes.Equal(read(t, backup), torn) || !bytes.Equal(read(t, linked), torn[:len(torn)-40]) {
+		t.Error("the backup has changed, or its log has not")
+	}
+	check(t, undoOn(t, faultydisk.Quick(t), dir))
+	assertFiles(t, "undone", before, dir, true)
+}
+
+// readableBy is an access ACL, as Linux stores it, that lets one more user read.
+func readableBy(user uint32) []byte {
+	const owner, namedUser, group, mask, others, noID = 1, 2, 4, 16, 32, 1<<32 - 1
+	acl := binary.LittleEndian.AppendUint32(nil, 2)
+	for _, entry := range [][3]uint32{{owner, 6, noID}, {namedUser, 4, user}, {group, 4, noID}, {mask, 4, noID}, {others, 0, noID}} {
+		acl = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(acl, entry[0]|entry[1]<<16), entry[2])
+	}
+	return acl
+}
+
+func TestEveryWriterKeepsExtendedAttributes(t *testing.T) {
+	dir, copied := corpus.CopyDir(t, "../testdata/sample"), filepath.Join(t.TempDir(), "new")
+	want := map[string][]byte{"user.label": []byte("kept"), "system.posix_acl_access": readableBy(4321)}
+	names := []string{"orders-0/" + numbered(420, ".log"), "orders-0/" + numbered(420, ".index"), "orders-1/" + numbered(410, ".index")}
+	for _, name := range names {
+		for xattr, value := range want {
+			if err := unix.Setxattr(filepath.Join(dir, name), xattr, value, 0); err != nil {
+				t.Skip(err)
+			}
+		}
+	}
+	assertKept := func(what, dir string, err error) {
+		check(t, err)
+		for _, name := range names {
+			for xattr, value := range want {
+				got := make([]byte, len(value))
+				if _, err := unix.Getxattr(filepath.Join(dir, name), xattr, got); err != nil || !bytes.Equal(got, value) {
+					t.Errorf("after %s, %s of %s is %q: %v", what, xattr, name, got, err)
+				}
+			}
+		}
+	}
+	_, _, err := copyOn(t, logdir.Disk{}, faultydisk.Quick(t), dir, copied, DataLoss)
+	assertKept("a copy", copied, err)
+	_, err = repairOn(t, faultydisk.Quick(t), dir)
+	assertKept("a repair", dir, err)
+	assertKept("an undo", dir, undoOn(t, faultydisk.Quick(t), dir))
+	_, err = Indexes(t.Context(), resolve(t, dir), IndexOptions{disk: faultydisk.Quick(t)})
+	assertKept("a rebuild", dir, err)
+}
+
+func TestACancelledCallChangesNothing(t *testing.T) {
+	repaired, _ := repairedWreck(t)
+	dir, copied := wreck(t), filepath.Join(t.TempDir(), "new")
+	before := []corpus.Tree{corpus.Fingerprint(t, dir), corpus.Fingerprint(t, repaired)}
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	var errs [5]error
+	_, errs[0] = Repair(ctx, resolve(t, dir), RepairOptions{Apply: true, Accept: everyRisk})
+	_, errs[1] = Indexes(ctx, resolve(t, dir), IndexOptions{All: true})
+	_, errs[2] = Trim(ctx, resolve(t, dir), deleting(everything))
+	_, errs[3] = RepairCopy(ctx, resolve(t, dir)[0], copied, RepairOptions{}, nil)
+	_, errs[4] = Undo(ctx, logdir.Disk{}, undoFileIn(repaired), UndoOptions{})
+	for i, err := range errs {
+		if !errors.Is(err, context.Canceled) {
+			t.Errorf("call %d: %v", i, err)
+		}
+	}
+	before[0].AssertSame(t, dir)
+	before[1].AssertSame(t, repaired)
 }
 
 func TestIndexesThatAPlanCannotHoldAreBuiltAgain(t *testing.T) {

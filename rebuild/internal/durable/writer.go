@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"kafsck/format/logdir"
 )
@@ -66,6 +67,17 @@ func (w *Writer) Replace(target string, attrs Attrs, content io.Reader) error {
 		return err
 	}
 	return w.Disk.SyncFolder(filepath.Dir(target))
+}
+
+// NeedFolder makes a folder unless it is there. Its name is durable afterwards, also if a killed run made it.
+func (w *Writer) NeedFolder(path string, attrs Attrs) error {
+	if path = filepath.Clean(path); !w.Exists(path) {
+		return w.Do(func(b *Batch) error { return b.Mkdir(path, attrs) })
+	}
+	if err := w.Disk.SyncFolder(filepath.Dir(path)); !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EINVAL) {
+		return err
+	}
+	return nil // a mount point, in a folder that this user cannot read or that is read-only
 }
 
 // Delete removes a file or an empty folder durably, if it is there. It works on a full disk.

@@ -26,32 +26,42 @@ type Fault struct {
 	losesData, keepsSizes bool
 	keepsNames            func(pending, i int) bool
 
-	// The fault is tried at operations of some kinds, and after those of some.
-	// A stop after any other leaves the same files as a stop before it.
-	at, after kind
+	// matters picks the operations at which the fault may leave something new.
+	matters func(previous, next operation) bool
 }
 
 func none(int, int) bool       { return false }
 func last(pending, i int) bool { return i == pending-1 }
 
-// Killed stops the process and loses nothing that was written.
-var Killed = Fault{Name: "killed", after: naming | filling | overwriting}
+// Killed stops the process and loses nothing that was written. It passes over
+// the stops in the middle of a temporary file, which the next run removes unread.
+var Killed = Fault{Name: "killed", matters: func(previous, next operation) bool {
+	return previous.kind == naming || previous.kind == overwriting || previous.kind == filling && next.kind == syncing
+}}
 
 var faults = []Fault{
-	{Name: "EIO", err: syscall.EIO, at: anyKind},
-	{Name: "ENOSPC", err: syscall.ENOSPC, at: naming}, // elsewhere no code tells it from EIO
+	{Name: "EIO", err: syscall.EIO, matters: func(_, _ operation) bool { return true }},
+	{Name: "ENOSPC", err: syscall.ENOSPC, matters: func(_, next operation) bool { return next.kind == naming }}, // elsewhere no code tells it from EIO
 	Killed,
-	{Name: "power loss", losesData: true, keepsNames: none, after: syncing},
-	{Name: "power loss that keeps the names", losesData: true, keepsSizes: true, after: naming | overwriting | syncing},
-	{Name: "power loss that keeps only the last name", losesData: true, keepsNames: last, after: naming},
-	{Name: "killed, run again, and power loss", runsAgain: true, losesData: true, keepsSizes: true, keepsNames: none, at: syncing},
+	{Name: "power loss", losesData: true, keepsNames: none, matters: func(previous, next operation) bool {
+		return previous.kind == syncing && next.unsyncedNames+next.unsyncedFiles > 0
+	}},
+	{Name: "power loss that keeps the names", losesData: true, keepsSizes: true, matters: func(previous, next operation) bool {
+		return previous.kind != filling && previous.kind != opening && next.unsyncedFiles > 0
+	}},
+	{Name: "power loss that keeps only the last name", losesData: true, keepsNames: last, matters: func(previous, next operation) bool {
+		return previous.kind == naming && next.unsyncedNames > 1
+	}},
+	{Name: "killed, run again, and power loss", runsAgain: true, losesData: true, keepsSizes: true, keepsNames: none, matters: func(previous, next operation) bool {
+		return previous.kind != syncing && next.kind == syncing
+	}},
 }
 
 // Command changes a directory through a disk.
 type Command func(t testing.TB, disk durable.Disk, dir string) error
 
 // AtEveryOperation runs a command on fresh copies of a directory, fails each of its
-// disk operations in turn, makes each the last in turn, and hands on what that left.
+// disk operations in turn, stops it at each that matters, and hands on what that left.
 // KAFSCK_FULL=1 tries every fault at every operation, and -short only a sample.
 func AtEveryOperation(t *testing.T, original string, command Command, then func(t testing.TB, what, dir string)) {
 	whole := Quick(t)
@@ -62,18 +72,18 @@ func AtEveryOperation(t *testing.T, original string, command Command, then func(
 	for _, f := range faults {
 		t.Run(f.Name, func(t *testing.T) {
 			t.Parallel()
-			for _, at := range f.places(whole.kinds) {
+			for _, at := range f.places(whole.done) {
 				f.try(t, at, corpus.CopyDir(t, original), command, then)
 			}
 		})
 	}
 }
 
-func (f Fault) places(operations []kind) (places []int) {
-	const sampleStride = 11
+func (f Fault) places(operations []operation) (places []int) {
+	const sampleStride = 9
 	full, count := os.Getenv("KAFSCK_FULL") == "1", 0
-	for i, k := range operations {
-		if !full && k&f.at == 0 && (i == 0 || operations[i-1]&f.after == 0) {
+	for i, next := range operations {
+		if !full && !f.matters(operations[max(i-1, 0)], next) {
 			continue
 		}
 		if count++; full || !testing.Short() || count%sampleStride == sampleStride/2 {

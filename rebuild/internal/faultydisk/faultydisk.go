@@ -19,7 +19,7 @@ type Disk struct {
 	t     testing.TB
 	fault Fault
 	at    int
-	kinds []kind // of the operations so far
+	done  []operation
 
 	scratch  string
 	pending  []nameChange
@@ -33,13 +33,18 @@ const never = -1
 type kind int
 
 const (
-	naming      kind = 1 << iota // makes, renames or removes
-	filling                      // writes the bytes or attributes of a new file
-	overwriting                  // changes a file or a folder that has its name
+	naming      kind = iota // makes, renames or removes
+	filling                 // writes the bytes or attributes of a new file
+	overwriting             // changes a file or a folder that has its name
 	syncing
 	opening // or closing
-	anyKind = ^kind(0)
 )
+
+// operation is one call, and what a power loss before it would have lost.
+type operation struct {
+	kind                         kind
+	unsyncedNames, unsyncedFiles int
+}
 
 // nameChange is a creation, renaming or removal that its folder has not synced.
 type nameChange struct {
@@ -56,13 +61,13 @@ func New(t testing.TB, f Fault, at int) *Disk {
 func Quick(t testing.TB) *Disk { return New(t, Fault{err: ErrDead}, never) }
 
 // Ops is the number of operations so far.
-func (d *Disk) Ops() int { return len(d.kinds) }
+func (d *Disk) Ops() int { return len(d.done) }
 
 // Struck reports whether the fault has happened.
 func (d *Disk) Struck() bool { return d.at != never && d.Ops() > d.at }
 
 func (d *Disk) do(k kind, op func() error) error {
-	switch d.kinds = append(d.kinds, k); {
+	switch d.done = append(d.done, operation{k, len(d.pending), len(d.unsynced)}); {
 	case d.fault.err != nil && d.Ops()-1 == d.at:
 		return d.fault.err
 	case d.fault.err == nil && d.Struck():

@@ -110,8 +110,8 @@ func (a *applier) check(folder string) (err error) {
 			return err
 		}
 	}
-	if folder != "" && !a.Exists(folder) {
-		if err := a.Do(func(b *durable.Batch) error { return b.Mkdir(filepath.Clean(folder), durable.OwnAttrs(0o750)) }); err != nil {
+	if folder != "" {
+		if err := a.NeedFolder(folder, durable.OwnAttrs(0o750)); err != nil {
 			return err
 		}
 	}

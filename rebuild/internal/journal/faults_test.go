@@ -14,15 +14,19 @@ import (
 	"kafsck/testdata/corpus"
 )
 
-var plans = map[string]planner{"cut a tail": cutTail, "move out": moveOldest, "new metadata": newMetadata}
+var plans = map[string]planner{"cut a tail": cutTail, "cut a linked tail": cutLinkedTail, "move out": moveOldest, "new metadata": newMetadata}
 
 // assertHarmless checks what a broker would find that started now.
 func (m machine) assertHarmless(t testing.TB, what string, before corpus.Tree) {
 	now := m.files(t, false)
 	for _, index := range []string{numbered("orders-0", 20, ".index"), numbered("orders-0", 20, ".timeindex")} {
-		if now[activeLog].SHA256 != before[activeLog].SHA256 && now[index].SHA256 == before[index].SHA256 {
+		_, replacedAtStart := now[index+logdir.Swap]
+		if !replacedAtStart && now[activeLog].SHA256 != before[activeLog].SHA256 && now[index].SHA256 == before[index].SHA256 {
 			t.Fatalf("%s: a changed log stands beside its old %s", what, filepath.Ext(index))
 		}
+	}
+	if info, err := os.Stat(m.backup()); err == nil && info.Size() != before[activeLog].Size {
+		t.Fatalf("%s: the backup has changed", what)
 	}
 	if snapshots, _ := filepath.Glob(m.path(logdir.MetadataTopic + "-0/*.checkpoint")); len(snapshots) > 0 && now[numbered("orders-1", 5, ".log")].Size == 0 {
 		t.Fatalf("%s: the new metadata is there, and its partition is not", what)
@@ -65,12 +69,12 @@ func TestApplySurvivesAFaultAtEveryOperation(t *testing.T) {
 }
 
 func TestUndoSurvivesAFaultAtEveryOperation(t *testing.T) {
-	for name, plan := range plans {
+	for _, name := range []string{"cut a tail", "move out", "new metadata"} { // a log that was copied has lost its link
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			original := newMachine(t, t.TempDir())
 			before := original.files(t, true)
-			check(t, original.run(quick(t), plan))
+			check(t, original.run(quick(t), plans[name]))
 			faultydisk.AtEveryOperation(t, string(original), func(t testing.TB, d durable.Disk, path string) error {
 				return machine(path).undo(on(t, d))
 			}, func(t testing.TB, what, path string) {

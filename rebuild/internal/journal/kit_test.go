@@ -5,6 +5,8 @@ package journal
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -40,6 +42,7 @@ type machine string
 func (m machine) dir() string      { return filepath.Join(string(m), "logs") }
 func (m machine) away() string     { return filepath.Join(string(m), "away") }
 func (m machine) undoFile() string { return filepath.Join(m.away(), "the.undo") }
+func (m machine) backup() string   { return filepath.Join(m.away(), "backup") }
 
 func (m machine) path(relative string) string { return filepath.Join(m.dir(), relative) }
 
@@ -79,6 +82,14 @@ func cutTail(m machine, o *overlay.Overlay) error {
 	return errors.Join(
 		o.Edit(m.path(activeLog), []overlay.Edit{{At: 500, Length: 1 << 30}}),
 		o.Write(m.path(numbered("orders-0", 20, ".index")), literal("offsets")), o.Write(m.path(numbered("orders-0", 20, ".timeindex")), literal("times")))
+}
+
+// cutLinkedTail first gives the log a second name, as a backup by hard links does.
+func cutLinkedTail(m machine, o *overlay.Overlay) error {
+	if err := os.Link(m.path(activeLog), m.backup()); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return cutTail(m, o)
 }
 
 func cutHole(m machine, o *overlay.Overlay) error {
@@ -147,14 +158,15 @@ func (m machine) files(t testing.TB, times bool) corpus.Tree {
 
 func (m machine) assertFiles(t testing.TB, what string, want corpus.Tree, times bool) {
 	t.Helper()
-	if diff := cmp.Diff(want, m.files(t, times)); diff != "" {
-		t.Fatalf("%s (-want +got):\n%s", what, diff)
+	if got := m.files(t, times); !maps.Equal(want, got) {
+		t.Fatalf("%s (-want +got):\n%s", what, cmp.Diff(want, got))
 	}
-	for name := range corpus.Fingerprint(t, m.away()) {
-		if strings.HasPrefix(name, logdir.UnfinishedFile) || logdir.IsTemp(filepath.Base(name)) {
-			t.Fatalf("%s: %s is left", what, name)
+	check(t, filepath.WalkDir(m.away(), func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && logdir.IsOwnFile(entry.Name()) {
+			t.Fatalf("%s: %s is left", what, path)
 		}
-	}
+		return err
+	}))
 }
 
 func (m machine) read(t testing.TB, relative string) string {

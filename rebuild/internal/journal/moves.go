@@ -69,6 +69,7 @@ func (r *replay) makeMovedFolders(b *durable.Batch) error {
 			continue
 		}
 		made[folder] = true
+		b.Touch(filepath.Dir(folder))
 		if b.Touch(folder); !r.Exists(folder) {
 			if err := b.Mkdir(folder, durable.OwnAttrs(0o750)); err != nil {
 				return err

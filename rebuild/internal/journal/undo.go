@@ -151,9 +151,10 @@ func undoUnbegun(w *durable.Writer, undoFile, dir string) error {
 	if err := sweepIfUnused(w, dir); err != nil {
 		return err
 	}
-	return fmt.Errorf("%s: there is no such undo file. If a command was stopped before it had written one, it changed nothing: "+
-		"run that command again, which also clears away its temporary files", undoFile)
+	return fmt.Errorf("%s: there is no such undo file. %s", undoFile, adviceWithoutUndoFile)
 }
+
+const adviceWithoutUndoFile = "If a command was stopped before it had written one, there is nothing to undo: run that command again, which also clears away its temporary files"
 
 // sweepIfUnused removes the temporary marker of a run that was killed before it had any other file.
 func sweepIfUnused(w *durable.Writer, dir string) error {
@@ -193,7 +194,7 @@ func adviceForFolder(w *durable.Writer, folder string) error {
 		}
 	}
 	if newest == "" {
-		return fmt.Errorf("%s: is a folder; give the undo file that the repair named", folder)
+		return fmt.Errorf("%s: is a folder; give the undo file that the repair named. %s", folder, adviceWithoutUndoFile)
 	}
 	return fmt.Errorf("%s: is a folder; to take back its last repair, run: kafsck undo %s", folder, text.QuotePath(filepath.Join(folder, newest)))
 }

@@ -37,8 +37,8 @@ func Start(w *durable.Writer, source *logdir.Dir, to string, skipUnreadable bool
 	if err == nil {
 		c.source, err = list(w.FS, c.from)
 	}
-	if err == nil && !w.Exists(c.to) {
-		err = w.Do(func(b *durable.Batch) error { return b.Mkdir(c.to, durable.OwnAttrs(0o700)) })
+	if err == nil {
+		err = w.NeedFolder(c.to, durable.OwnAttrs(0o700))
 	}
 	if err != nil {
 		return nil, err
