@@ -36,6 +36,7 @@ var scenes = map[string]func(*testing.T, *machine){
 	},
 	poisonPage:     poisonedTopic,
 	"full-disk.md": fullDisk,
+	dyingPage:      dyingDisk,
 	"for-a-vendor.md": func(t *testing.T, m *machine) {
 		m.mount(spoiled(t, damage.Clean, "hole, closed"), "/var/lib/kafka")
 	},

@@ -1,6 +1,6 @@
 //go:build linux
 
-// Package volume gives tests a small file system of their own, which they can really fill.
+// Package volume gives tests a file system of their own, which really fills up or fails.
 package volume
 
 import (
