@@ -60,10 +60,8 @@ func Names() []string {
 // Unpack returns a fresh copy of a set. No broker may start on it: it would dial the ports that the metadata names.
 func Unpack(tb testing.TB, name string) Set {
 	tb.Helper()
-	file, err := archives.Open(name + archiveSuffix)
-	check(tb, err)
 	set := Set{Root: tb.TempDir()}
-	corpus.Extract(tb, file, set.Root)
+	corpus.Extract(tb, archives, name+archiveSuffix, set.Root)
 	text, err := os.ReadFile(filepath.Join(set.Root, "set.json"))
 	check(tb, err)
 	check(tb, json.Unmarshal([]byte(strings.ReplaceAll(string(text), storedRoot, set.Root)), &set))

@@ -23,7 +23,7 @@ func CopyDir(tb testing.TB, dir string) string {
 // CopyDirTo is CopyDir to a chosen path. It overwrites no file.
 func CopyDirTo(tb testing.TB, dir, target string) {
 	tb.Helper()
-	out := newTreeWriter(target)
+	out := treeWriter{root: target}
 	walk(tb, dir, func(name string, info fs.FileInfo) error {
 		source := filepath.Join(dir, name)
 		if info.Mode()&fs.ModeSymlink != 0 {
@@ -37,7 +37,11 @@ func CopyDirTo(tb testing.TB, dir, target string) {
 		if err != nil {
 			return err
 		}
-		return errors.Join(out.add(name, info, file), file.Close())
+		e, err := readEntry(name, info, file)
+		if err := errors.Join(err, file.Close()); err != nil {
+			return err
+		}
+		return out.add(e)
 	})
 	check(tb, out.finish())
 }
@@ -65,44 +69,56 @@ type folder struct {
 type treeWriter struct {
 	root    string
 	folders []folder // stamped last, as adding a file changes a folder's time
-	chunk   []byte
+}
+
+// chunk is a part of a file that is not all zeros.
+type chunk struct {
+	position int64
+	data     []byte
 }
 
 const chunkSize = 32 << 10
 
 var zeroChunk [chunkSize]byte
 
-func newTreeWriter(root string) *treeWriter {
-	return &treeWriter{root: root, chunk: make([]byte, chunkSize)}
+func readEntry(name string, info fs.FileInfo, content io.Reader) (entry, error) {
+	e := entry{name: name, info: info}
+	if info.IsDir() {
+		return e, nil
+	}
+	buffer := make([]byte, min(chunkSize, info.Size()))
+	for position := int64(0); position < info.Size(); position += chunkSize {
+		data := buffer[:min(chunkSize, info.Size()-position)]
+		if _, err := io.ReadFull(content, data); err != nil {
+			return e, err
+		}
+		if !bytes.Equal(data, zeroChunk[:len(data)]) {
+			e.chunks = append(e.chunks, chunk{position, bytes.Clone(data)})
+		}
+	}
+	return e, nil
 }
 
-func (w *treeWriter) add(name string, info fs.FileInfo, content io.Reader) error {
-	path := filepath.Join(w.root, name)
-	if info.IsDir() {
-		w.folders = append(w.folders, folder{path, info})
+func (w *treeWriter) add(e entry) error {
+	path := filepath.Join(w.root, e.name)
+	if e.info.IsDir() {
+		w.folders = append(w.folders, folder{path, e.info})
 		return os.MkdirAll(path, 0o755)
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	return errors.Join(w.writeSparse(file, content, info.Size()), file.Close(), stamp(path, info))
+	return errors.Join(writeSparse(file, e), file.Close(), stamp(path, e.info))
 }
 
-func (w *treeWriter) writeSparse(file *os.File, content io.Reader, size int64) error {
-	for position := int64(0); position < size; position += chunkSize {
-		chunk := w.chunk[:min(chunkSize, size-position)]
-		if _, err := io.ReadFull(content, chunk); err != nil {
-			return err
-		}
-		if bytes.Equal(chunk, zeroChunk[:len(chunk)]) {
-			continue
-		}
-		if _, err := file.WriteAt(chunk, position); err != nil {
+func writeSparse(file *os.File, e entry) error {
+	for _, c := range e.chunks {
+		if _, err := file.WriteAt(c.data, c.position); err != nil {
 			return err
 		}
 	}
-	return file.Truncate(size)
+	return file.Truncate(e.info.Size())
 }
 
 func (w *treeWriter) finish() error {

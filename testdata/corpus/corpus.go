@@ -3,18 +3,13 @@
 package corpus
 
 import (
-	"archive/tar"
 	"embed"
-	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/klauspost/compress/gzip"
 )
 
 //go:embed *.tar.gz
@@ -36,7 +31,7 @@ func Sets() []string {
 func Unpack(tb testing.TB, set string) string {
 	tb.Helper()
 	root := tb.TempDir()
-	extract(tb, set, root, func(string, bool) bool { return true })
+	Extract(tb, archives, set+archiveSuffix, root)
 	return root
 }
 
@@ -51,7 +46,7 @@ func LogDir(tb testing.TB, set string, partitions ...string) string {
 func BrokerLogDir(tb testing.TB, set, broker string, partitions ...string) string {
 	tb.Helper()
 	root := tb.TempDir()
-	extract(tb, set, root, func(name string, isDir bool) bool {
+	extract(tb, archives, set+archiveSuffix, root, func(name string, isDir bool) bool {
 		parts := strings.Split(name, "/")
 		own := len(parts) == 1 || len(parts) == 2 && !isDir
 		return parts[0] == broker && (own || len(partitions) == 0 || slices.Contains(partitions, parts[1]))
@@ -67,41 +62,6 @@ func BrokerLogDir(tb testing.TB, set, broker string, partitions ...string) strin
 func Partition(tb testing.TB, set, partition string) string {
 	tb.Helper()
 	return filepath.Join(LogDir(tb, set, partition), partition)
-}
-
-func extract(tb testing.TB, set, root string, wanted func(name string, isDir bool) bool) {
-	tb.Helper()
-	file, err := archives.Open(set + archiveSuffix)
-	check(tb, err)
-	extractFrom(tb, file, root, wanted)
-}
-
-// Extract unpacks a whole .tar.gz into root, as Unpack does a set.
-func Extract(tb testing.TB, file io.Reader, root string) {
-	tb.Helper()
-	extractFrom(tb, file, root, func(string, bool) bool { return true })
-}
-
-func extractFrom(tb testing.TB, file io.Reader, root string, wanted func(name string, isDir bool) bool) {
-	tb.Helper()
-	unzipped, err := gzip.NewReader(file)
-	check(tb, err)
-	out := newTreeWriter(root)
-	for archive := tar.NewReader(unzipped); ; {
-		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
-			break
-		}
-		check(tb, err)
-		name, info := strings.TrimSuffix(header.Name, "/"), header.FileInfo()
-		if name == "expected" && !wanted(name, true) {
-			break // it comes last, and is the larger part
-		}
-		if wanted(name, info.IsDir()) {
-			check(tb, out.add(name, info, archive))
-		}
-	}
-	check(tb, out.finish())
 }
 
 func check(tb testing.TB, err error) {
