@@ -63,7 +63,7 @@ func repairCopied(ctx context.Context, copied *rescue.Copy, to string, options R
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
 	}
-	if options.Apply = true; copied.Finished || options.Backup != "" {
+	if options.Apply, options.onCopy = true, true; copied.Finished || options.Backup != "" {
 		return Repair(ctx, dirs, options)
 	}
 	options.undoFolder, options.OnWarning = copied.ScratchFolder(), nil

@@ -49,6 +49,7 @@ func newPlanner(ctx context.Context, roots []repairRoot, options RepairOptions) 
 	draftOf := map[*logdir.Dir]*plan.Dir{}
 	for _, view := range broker.Open(dirs, viewOptions(p.read)) {
 		draftOf[view.Dir] = plan.NewDir(view, convertWords[plan.Risk](options.Accept), catalog)
+		draftOf[view.Dir].IsCopy = options.onCopy
 		p.drafts = append(p.drafts, draftOf[view.Dir])
 	}
 	byPartition := findingsByPartition(p.report)

@@ -36,6 +36,7 @@ type RepairOptions struct {
 
 	// undoFolder is where the undo file goes without Backup, if not in the log directory.
 	undoFolder string
+	onCopy     bool
 	disk       durable.Disk
 }
 

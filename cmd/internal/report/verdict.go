@@ -220,7 +220,7 @@ func (run Verify) next() (command, advice string) {
 	}):
 		return "", "see 'kafsck cluster plan --help', unless the metadata log can be restored."
 	case v.has(func(f *verify.Finding) bool { return f.Code == verify.Unreadable }):
-		return run.Invocation.Command("repair --copy-to NEW_DISK"), ""
+		return run.Invocation.Command("repair --apply --copy-to NEW_DISK"), ""
 	case v.has(func(f *verify.Finding) bool {
 		return f.Code == verify.MetadataGap || isAlarm(f) && f.Gone != nil && len(f.Gone.OtherReplicas) > 0
 	}):

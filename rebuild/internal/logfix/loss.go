@@ -11,7 +11,7 @@ import (
 // describeCut gives a range its step.
 func describeCut(c *cutter, r *damagedRange) {
 	r.step = c.AddRisky(plan.Cut, r.in.path, c.risksOf(r), "%s", whatIsCut(r))
-	noteUnreadable(r.step, r)
+	noteUnreadable(c.draftLog, r.step, r)
 	if !r.losesOffsets() {
 		r.step.Message += "; no offset is known to be lost with them"
 		return
@@ -28,8 +28,12 @@ func describeCut(c *cutter, r *damagedRange) {
 	noteAlternatives(c, r)
 }
 
-func noteUnreadable(s *plan.Step, r *damagedRange) {
-	if r.stretch.UnreadableBytes > 0 {
+func noteUnreadable(l *draftLog, s *plan.Step, r *damagedRange) {
+	switch {
+	case r.stretch.UnreadableBytes == 0:
+	case l.Draft.IsCopy:
+		s.Note("The old disk could not read %s there.", text.Size(r.stretch.UnreadableBytes))
+	default:
 		s.Note("The disk cannot read %s there, so the undo file cannot hold them. To spare a failing disk, repair onto another with --copy-to.", text.Size(r.stretch.UnreadableBytes))
 	}
 }

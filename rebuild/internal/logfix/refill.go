@@ -111,7 +111,7 @@ func (f *refiller) fill(r *damagedRange, source string, runs []*run) bool {
 
 func (f *refiller) copyIn(r *damagedRange, source string, batches *run, position, length int64) {
 	s := f.Add(plan.Refill, r.in.path, "copy %s (%s) from %s to byte %d", text.Offsets(batches.first, batches.last), text.Size(batches.content.Size()), source, position)
-	noteUnreadable(s, r)
+	noteUnreadable(f.draftLog, s, r)
 	f.replace(r.in, position, length, batches.content)
 }
 

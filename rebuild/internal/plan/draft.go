@@ -22,6 +22,8 @@ type Dir struct {
 	Steps
 	Findings   []*verify.Finding
 	Partitions []*Partition
+	// IsCopy is set for a copy that still shows the bad sectors of its source.
+	IsCopy bool
 
 	remote func() *remote.Catalog
 }
