@@ -34,7 +34,7 @@ func (r *run) report(dirs []*broker.Dir) *Report {
 	}
 	checked := r.check(dirs)
 	r.recheckRunning(checked)
-	report := &Report{dirs: dirs}
+	report := &Report{}
 	for _, d := range checked {
 		report.add(d)
 	}

@@ -27,26 +27,11 @@ func (w watched) Open(path string) (logdir.File, error) {
 	return w.Disk.Open(path)
 }
 
-func TestARecheckSeesTheOtherDiskWithoutReadingIt(t *testing.T) {
+func TestAFixKeepsTheOtherDiskInSight(t *testing.T) {
 	n := newLoneNode(t)
 	n.moveOrders()
 	write(t, filepath.Join(n.orders.Path, logdir.TopicIDFile), []byte(otherTopicID))
-	var elsewhere atomic.Int64
-	disk := watched{opened: func(path string) {
-		if !strings.HasPrefix(path, n.orders.Path) {
-			elsewhere.Add(1)
-		}
-	}}
-	report := runOn(t, disk, verify.Options{}, n.logDirs...)
-	first := only(t, report, verify.WrongTopicID)
-	equal(t, "fix", first.Fix, "kafsck repair "+n.orders.Path+" "+n.logDirs[0])
-
-	narrowed := *first.Dir
-	narrowed.Whole = false
-	elsewhere.Store(0)
-	again := only(t, report.Recheck([]*logdir.Dir{&narrowed}, verify.Options{}), verify.WrongTopicID)
-	equal(t, "the same finding", again.Message+again.Fix, first.Message+first.Fix)
-	equal(t, "other files opened", elsewhere.Load(), 0)
+	equal(t, "fix", only(t, run(t, verify.Options{}, n.logDirs...), verify.WrongTopicID).Fix, "kafsck repair "+n.orders.Path+" "+n.logDirs[0])
 }
 
 func TestAContextStopsTheRun(t *testing.T) {

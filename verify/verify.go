@@ -64,8 +64,6 @@ type Report struct {
 	Skipped int64
 	// LostRecords and LostRecordsAfterCrash add up the findings' losses, counting no record twice.
 	LostRecords, LostRecordsAfterCrash int64
-
-	dirs []*broker.Dir
 }
 
 // Count is the number of findings of a severity.
@@ -121,25 +119,6 @@ func RunContext(ctx context.Context, dirs []*logdir.Dir, options Options) (*Repo
 		return nil, err
 	}
 	return report, nil
-}
-
-// Recheck is Run on other selections from the report's directories, perhaps read
-// through another FS, with the rest of their nodes in sight. Unless a selection is
-// Whole, its directory's own files and the metadata are taken as they were first read.
-func (r *Report) Recheck(dirs []*logdir.Dir, options Options) *Report {
-	opened := make([]*broker.Dir, len(dirs))
-	for i, dir := range dirs {
-		switch first := sameDir(r.dirs, dir); {
-		case first == nil:
-			opened[i] = broker.Open([]*logdir.Dir{dir}, broker.Options{Config: options.Config})[0]
-		case dir.Whole:
-			opened[i] = first.Reread(dir)
-		default:
-			opened[i] = first.Narrow(dir)
-		}
-	}
-	options.EmptyDirs = nil
-	return newRun(context.Background(), options, slices.Concat(r.dirs, opened)).report(opened)
 }
 
 func sameDir(among []*broker.Dir, dir *logdir.Dir) *broker.Dir {
