@@ -96,13 +96,7 @@ func (o *dumpLogOptions) addKafkaFlags(set *pflag.FlagSet) {
 
 func (o *dumpLogOptions) addSearchFlags(set *pflag.FlagSet) {
 	s := &o.Search
-	set.Func("topic", "search: partitions of these topics, `NAMES` separated by commas", func(names string) error {
-		topics := strings.Fields(strings.ReplaceAll(names, ",", " "))
-		if s.Topics = append(s.Topics, topics...); len(topics) == 0 {
-			return errors.New("it names no topic")
-		}
-		return nil
-	})
+	flags.AddTopics(set, &s.Topics, "search: partitions of these topics")
 	set.Var(flags.Optional(flags.Decimal, &s.FromOffset), "from-offset", "search: records at or after this offset")
 	set.Var(flags.Optional(flags.Decimal, &s.ToOffset), "to-offset", "search: records at or before this offset")
 	set.Var(flags.Optional(flags.Time, &s.FromTime), "from-time", "search: records at or after this time (UTC unless it has a zone)")

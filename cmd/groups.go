@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"runtime"
 	"slices"
@@ -105,12 +104,12 @@ func runGroups(a *app, cmd *cobra.Command, o *groupsOptions, paths []string) err
 func (o *groupsOptions) translate(a *app, offsets []dump.GroupOffset) ([]dump.GroupOffset, error) {
 	saved := a.stdin
 	if o.saved != "-" {
-		file, err := a.files.Open(o.saved)
+		file, err := openInput(o.saved)
 		if err != nil {
 			return nil, err
 		}
 		defer file.Close()
-		saved = io.NewSectionReader(file, 0, file.Info().Size())
+		saved = file
 	}
 	t, err := dump.TranslateOffsets(offsets, saved)
 	if err != nil {

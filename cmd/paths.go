@@ -124,9 +124,9 @@ func isEmpty(fsys logdir.FS, path string) bool {
 	return errors.Is(errors.Join(errs...), logdir.ErrEmpty) || awaitsFirstBoot(path)
 }
 
-// openConfig also takes a pipe, such as a shell's <(...) gives. Opening a FIFO
+// openInput also takes a pipe, such as a shell's <(...) gives. Opening a FIFO
 // waits for a writer, which may never come.
-func openConfig(path string) (*os.File, error) {
+func openInput(path string) (*os.File, error) {
 	if info, err := os.Stat(path); err != nil || info.Mode()&fs.ModeNamedPipe == 0 {
 		return os.Open(path)
 	}
@@ -141,13 +141,13 @@ func openConfig(path string) (*os.File, error) {
 	case err := <-opened:
 		return file, err
 	case <-time.After(2 * time.Second):
-		return nil, fmt.Errorf("%s: is a FIFO that nothing writes to; give the server.properties itself", path)
+		return nil, fmt.Errorf("%s: is a FIFO that nothing writes to; give the file itself", path)
 	}
 }
 
 func readConfig(path string) (config state.ServerProperties, err error) {
 	const limit = 4 << 20
-	file, err := openConfig(path)
+	file, err := openInput(path)
 	if err != nil {
 		return config, err
 	}

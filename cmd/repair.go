@@ -77,6 +77,9 @@ func runRepair(a *app, cmd *cobra.Command, o *repairOptions, paths []string) err
 	if info, err := os.Stat(o.backup); err == nil && info.IsDir() {
 		return fmt.Errorf("%s: is a folder, and --backup names the undo file itself", o.backup)
 	}
+	if cmd.Flags().Changed("copy-to") && strings.TrimSpace(o.copyTo) == "" {
+		return errors.New("--copy-to is empty: give it a folder on another disk")
+	}
 	if o.appendTail && len(o.from) == 0 {
 		return errors.New("--append-tail needs --from, to name the longer replica")
 	}

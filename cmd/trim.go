@@ -48,7 +48,7 @@ Exit code 1 means that the space which was asked for, or which a start needs, is
 	set := cmd.Flags()
 	set.BoolVar(&o.apply, "apply", false, "carry the plan out")
 	set.Var(&o.free, "free", "take segments until this much is free, such as 10GB or 5%")
-	set.StringSliceVar(&o.topics, "topic", nil, "take segments only from this `TOPIC`; repeats")
+	flags.AddTopics(set, &o.topics, "take segments only from these topics")
 	set.Func("accept", "the `RISK` to take: data-loss", func(list string) (err error) {
 		o.accept, err = flags.Words(list, []string{string(rebuild.DataLoss)})
 		return err
@@ -61,6 +61,9 @@ func runTrim(a *app, cmd *cobra.Command, o *trimOptions, paths []string) error {
 	if cmd.Flags().Changed("move-to") && strings.TrimSpace(o.moveTo) == "" {
 		return errors.New("--move-to is empty: give it a folder on another disk")
 	}
+	if len(o.topics) > 0 && o.free.typed == "" {
+		a.Warn("warning: without --free no segment goes, so --topic has no effect")
+	}
 	dirs, err := o.resolve(a, cmd, paths)
 	if err != nil {
 		return err
@@ -68,7 +71,7 @@ func runTrim(a *app, cmd *cobra.Command, o *trimOptions, paths []string) error {
 	if o.apply {
 		a.beginWriting()
 	}
-	run := report.Trim{MoveTo: o.moveTo, Free: o.free.typed, Topics: o.cleanTopics(), Invocation: o.invocation(paths), Apply: o.apply}
+	run := report.Trim{MoveTo: o.moveTo, Free: o.free.typed, Topics: o.topics, Invocation: o.invocation(paths), Apply: o.apply}
 	options := rebuild.TrimOptions{
 		Node: o.nodeOptions(a), Apply: o.apply, MoveTo: o.moveTo,
 		Goal: rebuild.TrimGoal{Bytes: o.free.bytes, Percent: o.free.percent, Topics: run.Topics, Commits: func() []rebuild.GroupCommit { return readCommits(a, dirs) }},
@@ -89,14 +92,6 @@ func runTrim(a *app, cmd *cobra.Command, o *trimOptions, paths []string) error {
 		a.damaged()
 	}
 	return nil
-}
-
-// cleanTopics drops the spaces around names, which no topic has.
-func (o *trimOptions) cleanTopics() (topics []string) {
-	for _, topic := range o.topics {
-		topics = append(topics, strings.TrimSpace(topic))
-	}
-	return topics
 }
 
 // readCommits reads the groups of whole directories, also where only a partition is trimmed.

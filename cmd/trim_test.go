@@ -84,6 +84,7 @@ func TestTrimRefusesWhatItCannotDo(t *testing.T) {
 		"lies in the log directory":   {"--move-to", filepath.Join(dir, "old"), dir},
 		"moving there frees nothing":  {"--move-to", filepath.Join(t.TempDir(), "spare"), dir},
 		"--move-to is empty":          {"--move-to", "", dir},
+		"it names no topic":           {"--topic", "", "--free", "100%", "--accept", "data-loss", dir},
 		"not one by name":             {logs[0]},
 	} {
 		kafsck(t, append([]string{"trim", "--apply"}, args...)...).want(t, exitFailed, want)
@@ -115,4 +116,11 @@ func TestListTotalsMatchDuAndTrim(t *testing.T) {
 			t.Errorf("not the largest first: %+v", all)
 		}
 	}
+}
+
+func TestAnEmptyCopyToRepairsNothingInPlace(t *testing.T) {
+	dir := corpus.CopyDir(t, "../testdata/sample")
+	before := corpus.Fingerprint(t, dir)
+	kafsck(t, "repair", "--apply", "--accept", "data-loss", "--copy-to", "", dir).want(t, exitFailed, "--copy-to is empty")
+	before.AssertSame(t, dir)
 }

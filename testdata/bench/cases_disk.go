@@ -16,6 +16,7 @@ var half = workload{"half-0", "512 MiB", "none", 120, 512, 1}
 func (b *bench) write() {
 	b.tornTail()
 	b.manyTornTails()
+	b.trimPlan()
 	b.copyTo()
 }
 
@@ -91,6 +92,23 @@ func (b *bench) manyTornTails() {
 	repair.run(nil)
 	b.kafsck("verify", dir).run(nil)
 	b.add(row{work: "`repair --apply`, torn tails in 500 partitions", ours: b.race(repair)[0], goal: under(time.Second), memory: 64 * mib})
+}
+
+// trimPlan asks for more space than there is, so that it must weigh and take every partition's older segment.
+func (b *bench) trimPlan() {
+	const dir = "full"
+	model, partitions := b.need(workload{"pair-0", "20 KiB in 2 segments", "none", 10, 0.01, 2}), b.scaled(4000)
+	once(dir, func() {
+		for number := range partitions {
+			copyFolder(fmt.Sprintf("%s/pair-%d", dir, number), model)
+		}
+		_, last := lastEntry(logsOf(model)[1])
+		logDirectory(dir, "pair", partitions, last+1)
+		write(dir+"/.kafka_cleanshutdown", `{"version":0,"brokerEpoch":1}`)
+	})
+	trim := b.kafsck("trim", "--free", "100%", "--topic", "pair", dir).exiting(1).says("would be deleted")
+	s := b.race(b.kafsck("verify", dir), trim)
+	b.add(row{work: "`trim`, a plan for 4,000 partitions", ours: s[1], beside: "`verify`", theirs: s[0], goal: within(1)})
 }
 
 func (b *bench) copyTo() {

@@ -159,3 +159,14 @@ func AddMaxRate(cmd *cobra.Command, perSecond *int64) {
 	}}
 	cmd.Flags().Var(flag.Positive(), "max-rate", "read at most this much a second, such as 50MiB (default: no limit)")
 }
+
+// AddTopics adds --topic. An empty list is refused, since an unset shell variable would otherwise select every topic.
+func AddTopics(set *pflag.FlagSet, topics *[]string, usage string) {
+	set.Func("topic", usage+", `NAMES` separated by commas", func(list string) error {
+		names := strings.Fields(strings.ReplaceAll(list, ",", " "))
+		if *topics = append(*topics, names...); len(names) == 0 {
+			return errors.New("it names no topic")
+		}
+		return nil
+	})
+}
