@@ -95,7 +95,6 @@ func (p *planner) plan(appendTail bool) {
 		return logfix.AppendTail(each, p.logs)
 	})
 	p.planIndexes()
-	p.eachThenReread(logfix.MendLoneEpochs) // those that other damage to the same batch had hidden
 	p.planStateFiles()
 }
 

@@ -13,11 +13,13 @@ type Risk string
 
 // The risks.
 const (
-	DataLoss   = Risk(plan.DataLoss)   // unreadable or missing records are given up
-	BitFlip    = Risk(plan.BitFlip)    // one bit is corrected from the CRC, which other damage can pass for
-	Divergence = Risk(plan.Divergence) // this replica would rejoin the others without the lost records
-	Undelete   = Risk(plan.Undelete)   // a lost log start is reset, so deleted records may come back
-	TopicID    = Risk(plan.TopicID)    // a folder gets an id that may be another topic's
+	DataLoss     = Risk(plan.DataLoss)     // unreadable or missing records are given up
+	BitFlip      = Risk(plan.BitFlip)      // one bit is corrected from the CRC, which other damage can pass for
+	Divergence   = Risk(plan.Divergence)   // this replica would rejoin the others without the lost records
+	Undelete     = Risk(plan.Undelete)     // a lost log start is reset, so deleted records may come back
+	TopicID      = Risk(plan.TopicID)      // a folder gets an id that may be another topic's
+	KeepDoubtful = Risk(plan.KeepDoubtful) // batches stay that may be another log's
+	DropDoubtful = Risk(plan.DropDoubtful) // batches are cut that may be this log's own
 )
 
 // Action says what kind of change a step is.
@@ -28,6 +30,7 @@ const (
 	ActionSettleLeftover = Action(plan.SettleLeftover)
 	ActionMendHeader     = Action(plan.MendHeader)
 	ActionDropDuplicate  = Action(plan.DropDuplicate)
+	ActionExchangeBlocks = Action(plan.ExchangeBlocks)
 	ActionRefill         = Action(plan.Refill)
 	ActionAppendTail     = Action(plan.AppendTail)
 	ActionFlipBit        = Action(plan.FlipBit)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 
+	"kafsck/format/index"
 	"kafsck/format/logdir"
 	"kafsck/format/segment"
 )
@@ -25,6 +26,9 @@ type Log struct {
 	// Acknowledged is the highest log end that the recovery point and the high
 	// watermark name, or in a copy without them a producer snapshot. It is 0 where none does.
 	Acknowledged int64
+
+	// KeepDoubtful may be set by an operator's word, as in segment.Evidence.
+	KeepDoubtful bool
 
 	swaps swaps
 }
@@ -96,13 +100,24 @@ func (l *Log) Segment(s logdir.Segment, file io.ReaderAt, size int64) segment.Se
 		described.End = l.Acknowledged
 	}
 	described.Evidence = &segment.Evidence{
-		Running: l.Dir.running, LeftOpen: l.LeftOpen(),
+		Running: l.Dir.running, LeftOpen: l.LeftOpen(), KeepDoubtful: l.KeepDoubtful,
 		Preallocated: func() bool { return l.Settings().mayPreallocate(size) },
 		EpochAt:      l.storedEpoch,
 		EpochBefore:  func() int32 { return l.epochBefore(at) },
 		EpochAfter:   func() int32 { return l.epochAfter(at) },
+		Indexes:      func(use func(offsets, times *index.File)) { l.lendIndexes(s, use) },
 	}
 	return described
+}
+
+func (l *Log) lendIndexes(s logdir.Segment, use func(offsets, times *index.File)) {
+	if s.Leftover == "" && l.AwaitsSwap(s.Base) { // they may be the old segment's
+		return
+	}
+	if files, err := l.Partition.Open(s, logdir.OffsetIndex, logdir.TimeIndex); err == nil {
+		defer files.Close()
+		use(files.Offsets, files.Times)
+	}
 }
 
 func (l *Log) storedEpoch(offset int64) int32 {

@@ -12,8 +12,7 @@ type Damage struct {
 	Path             string
 	Position, Length int64
 	Cause            segment.Cause
-	// UnreadableBytes is how many of its bytes lie in bad sectors.
-	UnreadableBytes int64
+	segment.Remains
 	// Tail is NoTail or CrashTail.
 	Tail segment.Tail
 	// LastGoodOffset and NextGoodOffset are those beside it in the same segment, or -1.
@@ -108,6 +107,6 @@ func (p *segmentPass) endStretch(nextGood int64) error {
 	}
 	return p.Damage(Damage{
 		Path: p.open.Path, Position: bad.Position, Length: bad.Length, Cause: cause, Tail: tail,
-		UnreadableBytes: bad.UnreadableBytes, LastGoodOffset: p.before, NextGoodOffset: nextGood,
+		Remains: bad.Remains, LastGoodOffset: p.before, NextGoodOffset: nextGood,
 	})
 }

@@ -54,6 +54,14 @@ func (s *Scanner) batchAhead(pos int64) batch.Batch {
 	return b
 }
 
+// header is the one at pos if that is next in the block, or nil.
+func (a *readAhead) header(pos int64) batch.Batch {
+	if pos != a.at+int64(a.used) || a.used == len(a.block) {
+		return nil
+	}
+	return a.block[a.used:]
+}
+
 func (s *Scanner) nextBlock(pos int64) bool {
 	a := &s.ahead
 	if pos != a.at+int64(a.used) { // the scan has passed damage

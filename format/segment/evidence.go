@@ -1,6 +1,9 @@
 package segment
 
-import "kafsck/format/batch"
+import (
+	"kafsck/format/batch"
+	"kafsck/format/index"
+)
 
 // Evidence is what the other files of a partition and of its broker say about a
 // segment. The functions may be nil. They are called only where the bytes leave a doubt.
@@ -16,6 +19,10 @@ type Evidence struct {
 	EpochAt func(offset int64) int32
 	// EpochBefore and EpochAfter are those of the nearest batches in other segments, or -1.
 	EpochBefore, EpochAfter func() int32
+	// Indexes lends the segment's .index and .timeindex, either of which may be nil.
+	Indexes func(use func(offsets, times *index.File))
+	// KeepDoubtful takes batches for the log's own unless something contradicts them.
+	KeepDoubtful bool
 }
 
 func (e *Evidence) epochAt(offset int64) int32 {
@@ -25,11 +32,15 @@ func (e *Evidence) epochAt(offset int64) int32 {
 	return e.EpochAt(offset)
 }
 
-func epochFrom(ask func() int32) int32 {
-	if ask == nil {
-		return -1
+// epochsAround replaces the neighbours' epochs at the file's ends by those in the other segments.
+func (s Segment) epochsAround(from, to int64, before, after int32) (int32, int32) {
+	if e := s.Evidence; e != nil && e.EpochBefore != nil && from == 0 {
+		before = e.EpochBefore()
 	}
-	return ask()
+	if e := s.Evidence; e != nil && e.EpochAfter != nil && to == s.Size {
+		after = e.EpochAfter()
+	}
+	return before, after
 }
 
 // Tail says whether bad bytes are only how a log ends that was not closed.
@@ -93,22 +104,21 @@ func (s Segment) judgeEpoch(span *Span, before, after int32) {
 	if stored == epoch {
 		return
 	}
-	if span.Position == 0 {
-		before = epochFrom(e.EpochBefore)
-	}
-	if span.End() == s.Size {
-		after = epochFrom(e.EpochAfter)
-	}
+	before, after = s.epochsAround(span.Position, span.End(), before, after)
 	// A running broker writes the checkpoint after an epoch's first batch.
 	if epoch == before || epoch == after || after < 0 && e.Running {
 		return
+	}
+	// The checkpoint's first entry moves up with the log start, but keeps the epoch of the batches below it.
+	if stored < 0 && e.epochAt(span.Batch.LastOffset()+1) == before {
+		stored = before
 	}
 	right := rightEpoch(stored, before, after)
 	outOfOrder := before <= after && after >= 0 && (epoch < before || epoch > after)
 	if right >= 0 || outOfOrder {
 		span.Cause = BadEpoch
 	}
-	if right >= 0 {
+	if right >= 0 && !fillsPages(span.Position, span.Length) {
 		span.Mended = append(batch.Batch{}, span.Batch[:batch.HeaderSize]...)
 		span.Mended.SetLeaderEpoch(right)
 	}

@@ -41,7 +41,7 @@ func mergeGarbage(pieces []piece) []piece {
 	merged := pieces[:1]
 	for _, p := range pieces[1:] {
 		if last := &merged[len(merged)-1]; p.cause >= Zeros && last.cause >= Zeros {
-			last.size, last.cause = last.size+p.size, max(last.cause, p.cause)
+			last.size, last.cause, last.foreign = last.size+p.size, max(last.cause, p.cause), last.foreign+p.foreign
 		} else {
 			merged = append(merged, p)
 		}

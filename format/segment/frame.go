@@ -52,7 +52,7 @@ func (s *Scanner) underOtherMagic(pos int64, h batch.Batch) (piece, bool) {
 func (s *Scanner) underOtherLength(pos int64, h batch.Batch) (piece, bool) {
 	reach := (searchBudget + 4*pos - s.searched) / 2
 	claimed := h.Size()
-	if h.Framed() && claimed <= s.size-pos && s.continuesAt(pos+claimed, h) {
+	if h.Framed() && claimed <= s.size-pos && s.continuesAt(pos+claimed, newPiece(pos, h)) {
 		reach = min(reach/64, claimed+1<<20) // the length is all but certainly right
 	}
 	defer h.SetSize(claimed)
@@ -102,9 +102,9 @@ func (s *Scanner) possibleEnd(from, limit int64) int64 {
 	return from
 }
 
-func (s *Scanner) continuesAt(pos int64, h batch.Batch) bool {
+func (s *Scanner) continuesAt(pos int64, p piece) bool {
 	next := s.header(pos)
-	return next.Plausible() && next.BaseOffset() == h.LastOffset()+1
+	return next.Plausible() && next.BaseOffset() == p.last+1
 }
 
 // badBytes measures damage that no single field explains.

@@ -1,14 +1,34 @@
 package segment
 
 import (
+	"math/bits"
 	"slices"
 
 	"kafsck/format/batch"
 )
 
-// judge blames the fewest batches that restore the order of offsets, and then
-// of epochs. Neither is under the CRC.
+// judge takes out foreign islands. It then blames the fewest batches that restore
+// the order of offsets and of epochs, neither of which is under the CRC.
 func (s *Scanner) judge(pieces []piece) {
+	islands := s.findIslands(pieces)
+	s.judgeIslands(islands)
+	s.blameOrder(pieces)
+	for from, to := range runs(pieces, isMisplaced) {
+		s.markDuplicates(pieces, from, to)
+	}
+	settleIslands(islands)
+	discardMisfits(pieces)
+	for from, to := range runs(pieces, isMisplaced) {
+		s.mendOffsets(pieces, from, to)
+	}
+	for from, to := range runs(pieces, func(p piece) bool { return p.cause == BadEpoch }) {
+		s.mendEpochs(pieces, from, to)
+	}
+}
+
+func isMisplaced(p piece) bool { return p.cause == BadOffset && p.proven && !p.doubtful }
+
+func (s *Scanner) blameOrder(pieces []piece) {
 	keptOffsets := heaviestChain(s.offsetLinks(pieces), len(pieces))
 	for i := range pieces {
 		if p := &pieces[i]; p.proven && !keptOffsets[i] {
@@ -20,19 +40,6 @@ func (s *Scanner) judge(pieces []piece) {
 		if p := &pieces[i]; p.cause == Good && p.epoch != -1 && !keptEpochs[i] {
 			p.cause = BadEpoch
 		}
-	}
-	s.dropStaleIslands(pieces)
-	for from, to := range runs(pieces, func(p piece) bool { return p.cause == BadOffset }) {
-		if !s.markDuplicates(pieces[from:to]) {
-			s.mendOffsets(pieces, from, to)
-		}
-		// Straight after a break, a misfit is more likely a part of what was broken.
-		if from > 0 && !pieces[from-1].framed() && pieces[from].cause == BadOffset {
-			discard(pieces[from:to])
-		}
-	}
-	for from, to := range runs(pieces, func(p piece) bool { return p.cause == BadEpoch }) {
-		s.mendEpochs(pieces, from, to)
 	}
 }
 
@@ -69,7 +76,7 @@ func (s *Scanner) offsetLinks(pieces []piece) []link {
 		weight := int64(batchWeight)
 		inHead := i < head-1 || i == head-1 && (drift[i+1] == drift[i] || tail == 0)
 		inTail := i > tail || i == tail && i+1 < len(pieces) && drift[i+1] == drift[i+2]
-		if inHead || inTail {
+		if (inHead || inTail) && !p.doubtful {
 			weight = anchoredWeight
 		}
 		links = append(links, link{index: i, low: p.first, high: p.last, weight: weight + agreement(drift, i+1)})
@@ -109,6 +116,9 @@ func (s *Scanner) epochLinks(pieces []piece) []link {
 	}
 	for i := range links {
 		links[i].weight = batchWeight + agreement(epochs, i+1)
+		if p := pieces[links[i].index]; p.epoch == s.segment.Evidence.epochAt(p.first) {
+			links[i].weight += anchoredWeight
+		}
 	}
 	return links
 }
@@ -123,36 +133,55 @@ func agreement(values []int64, i int) (equal int64) {
 	return equal
 }
 
-// dropStaleIslands turns into garbage the batches that lie within damage and of
-// which none fits: a disk can expose old blocks of any file.
-func (s *Scanner) dropStaleIslands(pieces []piece) {
+// discardMisfits turns into garbage the batches that lie within damage and of
+// which none fits, and those out of order straight after a break.
+func discardMisfits(pieces []piece) {
 	for from, to := range runs(pieces, piece.framed) {
-		island := pieces[from:to]
-		fits := slices.ContainsFunc(island, func(p piece) bool { return p.proven && p.cause != BadOffset && p.cause != BadEpoch })
-		last := to == len(pieces) && slices.ContainsFunc(island, func(p piece) bool { return p.cause == BadEpoch })
-		if from > 0 && !fits && !last {
-			discard(island)
+		run := pieces[from:to]
+		fits := slices.ContainsFunc(run, func(p piece) bool { return p.doubtful || p.proven && p.cause != BadOffset && p.cause != BadEpoch })
+		last := to == len(pieces) && slices.ContainsFunc(run, func(p piece) bool { return p.cause == BadEpoch })
+		switch {
+		case from == 0:
+		case !fits && !last:
+			discard(run)
+		default:
+			discard(run[:max(slices.IndexFunc(run, func(p piece) bool { return !isMisplaced(p) }), 0)])
 		}
 	}
 }
 
-func discard(pieces []piece) {
-	for i, p := range pieces {
-		pieces[i] = piece{pos: p.pos, size: p.size, cause: Garbage}
-	}
-}
-
-// markDuplicates recognises a write that was made twice: the same run of
-// batches stands directly before or after this one.
-func (s *Scanner) markDuplicates(run []piece) bool {
+// markDuplicates recognises a write that was made twice: the same run of batches
+// stands directly before or after this one, and has not taken the place of others.
+func (s *Scanner) markDuplicates(pieces []piece, from, to int) {
+	run := pieces[from:to]
 	length := run[len(run)-1].end() - run[0].pos
 	if slices.ContainsFunc(run, func(p piece) bool { return !s.repeatsAt(p, p.pos-length) && !s.repeatsAt(p, p.pos+length) }) {
-		return false
+		return
+	}
+	if run[0].pos%SectorSize == 0 && length%SectorSize == 0 && s.lacksOffsets(pieces, max(from-len(run), 0), min(to+len(run)+1, len(pieces))) {
+		return
 	}
 	for i := range run {
 		run[i].cause = Duplicate
 	}
-	return true
+}
+
+// lacksOffsets reports a gap among the good batches of a range.
+func (s *Scanner) lacksOffsets(pieces []piece, from, to int) bool {
+	last := s.lastOffset
+	if from > 0 {
+		last = pieces[from-1].last
+	}
+	for _, p := range pieces[from:to] {
+		if p.cause != Good {
+			continue
+		}
+		if p.first > last+1 {
+			return true
+		}
+		last = p.last
+	}
+	return false
 }
 
 func (s *Scanner) repeatsAt(p piece, pos int64) bool {
@@ -164,11 +193,12 @@ func (s *Scanner) repeatsAt(p piece, pos int64) bool {
 	return slices.Equal(h, s.peek(p.pos, n)) && s.intact(pos, h)
 }
 
-// mendOffsets renumbers a run that exactly fills the room between its neighbours.
+// mendOffsets renumbers batches that exactly fill the room between their
+// neighbours, where a flipped field explains each.
 func (s *Scanner) mendOffsets(pieces []piece, from, to int) {
 	next, known := s.lastOffset+1, s.adjacent
 	if from > 0 {
-		next, known = pieces[from-1].last+1, pieces[from-1].proven
+		next, known = pieces[from-1].last+1, pieces[from-1].proven && !pieces[from-1].doubtful
 	}
 	var end int64
 	switch {
@@ -177,11 +207,13 @@ func (s *Scanner) mendOffsets(pieces []piece, from, to int) {
 	case pieces[to-1].end() >= s.zerosFrom():
 		end = max(s.segment.NextBase, s.segment.End)
 	}
-	run, room := pieces[from:to], end-next
-	for _, p := range run {
-		room, known = room-p.width(), known && !p.wrapper && p.width() > 0
+	run, right := pieces[from:to], next
+	for i, p := range run {
+		alone := len(run) == 1 && !fillsPages(p.pos, p.size)
+		flipped := bits.OnesCount64(uint64(p.first^right)) == 1 && (i == 0 || p.first != run[i-1].last+1)
+		right, known = right+p.width(), known && !p.wrapper && p.width() > 0 && (alone || flipped)
 	}
-	if !known || room != 0 {
+	if !known || right != end {
 		return
 	}
 	for i := range run {
@@ -191,16 +223,30 @@ func (s *Scanner) mendOffsets(pieces []piece, from, to int) {
 	}
 }
 
-// mendEpochs gives a run the epoch that stands on both sides of it.
+// fillsPages reports a batch that a misdirected write could have replaced whole.
+func fillsPages(pos, size int64) bool { return pos%pageSize == 0 && size%pageSize == 0 }
+
+// mendEpochs gives batches the epoch that their neighbours or the checkpoint prove. Two in a
+// row with the same wrong epoch were written so, and are left as they are.
 func (s *Scanner) mendEpochs(pieces []piece, from, to int) {
+	for i := from; i < to; i++ {
+		if p := pieces[i]; i > from && p.epoch == pieces[i-1].epoch || fillsPages(p.pos, p.size) {
+			return
+		}
+	}
 	before := s.lastEpoch
 	if i := lastIndexFunc(pieces[max(from-lookahead, 0):from], isGood); i >= 0 {
 		before = pieces[max(from-lookahead, 0)+i].epoch
 	}
-	after := pieces[to:min(to+lookahead, len(pieces))]
-	if i := slices.IndexFunc(after, isGood); i >= 0 && after[i].epoch == before {
-		for i := from; i < to; i++ {
-			pieces[i].epoch, pieces[i].mendable = before, true
+	after, later := int32(-1), pieces[to:min(to+lookahead, len(pieces))]
+	if i := slices.IndexFunc(later, isGood); i >= 0 {
+		after = later[i].epoch
+	}
+	before, after = s.segment.epochsAround(pieces[from].pos, pieces[to-1].end(), before, after)
+	for i := from; i < to; i++ {
+		p := &pieces[i]
+		if right := rightEpoch(s.segment.Evidence.epochAt(p.first), before, after); right >= 0 && right != p.epoch {
+			p.epoch, p.mendable = right, true
 		}
 	}
 }

@@ -14,6 +14,8 @@ type piece struct {
 	wrapper     bool // first is unknown, and set to last
 	proven      bool // the CRC holds, so the records are what was written
 	mendable    bool
+	doubtful    bool  // it may be another log's
+	foreign     int32 // how many intact batches in it do not belong here
 }
 
 func newPiece(pos int64, h batch.Batch) piece {
@@ -36,6 +38,8 @@ func (p piece) follows(offset int64, epoch int32) bool {
 
 // framed reports whether the piece's end is a batch's end.
 func (p piece) framed() bool { return p.cause < Torn }
+
+func (p *piece) markForeign() { *p = piece{pos: p.pos, size: p.size, cause: BadOffset, foreign: 1} }
 
 func (p piece) mend(header batch.Batch) batch.Batch {
 	header.SetMagic(p.magic)

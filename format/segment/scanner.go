@@ -69,7 +69,7 @@ func (s *Scanner) Next() bool {
 	if len(s.settled) == 0 {
 		if b := s.goodBatch(pos); b != nil {
 			// Field by field: copying a whole Span in stalls the processor on small batches.
-			s.Position, s.Length, s.Cause, s.Batch, s.Mended, s.UnreadableBytes = pos, b.Size(), Good, b, nil, 0
+			s.Position, s.Length, s.Cause, s.Batch, s.Mended, s.Remains = pos, b.Size(), Good, b, nil, Remains{}
 			s.follow(b)
 			return s.err == nil
 		}
@@ -123,10 +123,23 @@ func (s *Scanner) goodBatch(pos int64) batch.Batch {
 		}
 	}
 	continues := b.BaseOffset() == s.lastOffset+1 && b.LeaderEpoch() == s.lastEpoch && b.LastOffset() > s.lastOffset
+	if splitsHeader(pos) && s.jumpsAfter(pos, b) {
+		return nil
+	}
 	if continues || pos < s.orderedUntil || s.jumpIsInOrder(pos) {
 		return b
 	}
 	return nil
+}
+
+// jumpsAfter reports a seam that may lie in a batch's own header.
+func (s *Scanner) jumpsAfter(pos int64, b batch.Batch) bool {
+	p := newPiece(pos, b)
+	next := s.ahead.header(p.end())
+	if next == nil {
+		next = s.header(p.end())
+	}
+	return next.Framed() && splitsAtSector(p, newPiece(p.end(), next))
 }
 
 func (s *Scanner) intactBatch(pos int64) batch.Batch {
@@ -150,7 +163,7 @@ func (s *Scanner) intactBatch(pos int64) batch.Batch {
 // jumpIsInOrder walks twice the lookahead, so that a compacted log, which jumps
 // at every batch, needs one walk for many of them.
 func (s *Scanner) jumpIsInOrder(pos int64) bool {
-	last, epoch, halfway := s.lastOffset, s.lastEpoch, s.size
+	last, epoch, size, halfway := s.lastOffset, s.lastEpoch, s.Length, s.size
 	for i := 0; i < 2*lookahead && pos < s.size; i++ {
 		h := s.header(pos)
 		if !h.Framed() || h.Size() > s.size-pos {
@@ -160,7 +173,11 @@ func (s *Scanner) jumpIsInOrder(pos int64) bool {
 		if !p.follows(last, epoch) || p.last >= s.segment.ceiling() && last < s.segment.ceiling() || s.overshootsEnd(p, last) {
 			return false
 		}
-		if i == lookahead {
+		// Among batches of one size, a page from elsewhere breaks no CRC.
+		if pos%pageSize < p.size && p.size == size && splitsAtSector(piece{pos: pos - size, size: size, last: last, epoch: epoch}, p) && s.continuesAt(p.end(), p) {
+			return false
+		}
+		if size = p.size; i == lookahead {
 			halfway = pos
 		}
 		last, epoch, pos = p.last, max(epoch, p.epoch), p.end()
@@ -198,8 +215,11 @@ func (s *Scanner) take(p piece) {
 	if n := min(p.size, maxHeld); p.cause <= Torn {
 		b = s.view(p.pos, n)[:n]
 	}
-	s.Span = Span{Position: p.pos, Length: p.size, Cause: p.cause, UnreadableBytes: s.sectors.unreadableIn(p.pos, p.end())}
-	if s.UnreadableBytes > 0 {
+	s.Span = Span{Position: p.pos, Length: p.size, Cause: p.cause, Remains: Remains{Foreign: p.foreign}}
+	if p.doubtful {
+		s.Doubtful = 1
+	}
+	if s.UnreadableBytes = s.sectors.unreadableIn(p.pos, p.end()); s.UnreadableBytes > 0 {
 		s.Cause = Unreadable
 	}
 	if s.adjacent = false; s.Cause > Torn {

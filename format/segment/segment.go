@@ -81,8 +81,23 @@ type Span struct {
 	// Mended is the header as it was written, where the CRC or the neighbours
 	// leave only one possible value for the field that is wrong.
 	Mended batch.Batch
-	// UnreadableBytes is how many of its bytes lie in bad sectors.
+	Remains
+}
+
+// Remains is what is known of the inside of bad bytes.
+type Remains struct {
+	// UnreadableBytes is how many of them lie in bad sectors.
 	UnreadableBytes int64
+	// Foreign counts the intact batches among them that belong elsewhere.
+	Foreign int32
+	// Doubtful counts the intact batches that are in order, but of which nothing
+	// shows that they are this log's. Each is a span of its own, with the cause BadOffset.
+	Doubtful int32
+}
+
+// Add counts other bad bytes in.
+func (r *Remains) Add(other Remains) {
+	r.UnreadableBytes, r.Foreign, r.Doubtful = r.UnreadableBytes+other.UnreadableBytes, r.Foreign+other.Foreign, r.Doubtful+other.Doubtful
 }
 
 // End is the position after the span.

@@ -11,8 +11,7 @@ import (
 type Stretch struct {
 	Position, Length int64
 	Spans            int
-	// UnreadableBytes is how many of its bytes lie in bad sectors.
-	UnreadableBytes int64
+	Remains
 
 	causes  uint16 // a bit for each Cause
 	claimed int64  // the size in the first span's header, or 0
@@ -34,7 +33,7 @@ func (s *Stretch) Add(span *Span) {
 		}
 	}
 	s.Length, s.Spans, s.causes = span.End()-s.Position, s.Spans+1, s.causes|1<<span.Cause
-	s.UnreadableBytes += span.UnreadableBytes
+	s.Remains.Add(span.Remains)
 }
 
 // Only reports whether each of its spans has one of the causes.
@@ -59,7 +58,7 @@ func (s *Stretch) Cause(in Segment) (Cause, error) {
 		cause = Cause(bits.TrailingZeros16(s.causes))
 	}
 	switch {
-	case cause != Garbage && cause != BadCRC:
+	case cause != Garbage && cause != BadCRC, s.Doubtful > 0:
 	case s.unwritten(file):
 		cause = Torn
 	case cause == Garbage && s.zeroed(file):

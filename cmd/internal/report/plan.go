@@ -159,4 +159,7 @@ func Risks(risks []rebuild.Risk) string {
 }
 
 // RiskWords are all that --accept takes.
-var RiskWords = []string{string(rebuild.DataLoss), string(rebuild.BitFlip), string(rebuild.Divergence), string(rebuild.Undelete), string(rebuild.TopicID)}
+var RiskWords = []string{
+	string(rebuild.DataLoss), string(rebuild.BitFlip), string(rebuild.Divergence), string(rebuild.Undelete), string(rebuild.TopicID),
+	string(rebuild.KeepDoubtful), string(rebuild.DropDoubtful),
+}

@@ -49,12 +49,15 @@ func (c *cutter) decideBytes(r *damagedRange) (lossy bool) {
 		c.trim(r, "cut off the %s at byte %d that a crash left unfinished, as the broker would; the log then ends at offset %d", text.Size(r.length), r.position, r.first)
 	case len(r.refusals) > 0:
 		c.leaveRefused(r)
+	case r.doubtful() && !c.Accepts(plan.DropDoubtful):
+		c.leaveDoubtful(r)
 	case c.view.IsMetadata():
 		c.leaveMetadata(r, "%s at byte %d are bad, and the metadata log is never cut: topics could go with them", text.Size(r.length), r.position)
 	case len(r.flips) == len(r.spans) && !c.Accepts(c.risksOf(r)...):
 		c.offerFlips(r)
 	default:
 		describeCut(c, r)
+		c.noteIntact(r)
 		return true
 	}
 	return false
@@ -101,9 +104,10 @@ func (c *cutter) kraftSnapshotEnd() (end int64) {
 }
 
 // leaveUnsettled keeps the indexes that name the lost offsets. Beside bad bytes it does so only
-// where the broker rebuilds them anyway, since unsound ones would add to the damage.
+// where the broker rebuilds them anyway, since unsound ones would add to the damage,
+// or where they may be what tells foreign batches from the log's own.
 func (c *cutter) leaveUnsettled(r *damagedRange) {
-	keep := r.witnessed || r.atLogEnd() && r.indexed() && !c.cleanShutdown()
+	keep := r.witnessed || r.holdsIntact() || r.atLogEnd() && r.indexed() && !c.cleanShutdown()
 	c.LeaveUnsettled(plan.Unsettled{FromBase: min(r.in.Base, r.first), LastOffset: r.last, KeepsIndexes: keep, AtLogEnd: r.atLogEnd()})
 }
 

@@ -1,6 +1,8 @@
 package logfix
 
 import (
+	"math"
+
 	"kafsck/format/batch"
 	"kafsck/format/logdir"
 	"kafsck/format/segment"
@@ -51,6 +53,8 @@ func fetchFor(l *draftLog, r *damagedRange, from *donor.Copy) (*fetch, error) {
 	}
 	if r.after != nil {
 		highest = r.after.LastOffset()
+	} else if r.overwroteEnd() {
+		highest = math.MaxInt64
 	}
 	for _, s := range from.Segments {
 		if s.NextBase > 0 && s.NextBase <= lowest || s.Base > highest {
@@ -84,7 +88,7 @@ func (f *fetch) take(file overlay.FileAt, span *segment.Span) {
 	switch {
 	case b.LastOffset() < r.first:
 		f.anchored = f.compare(b, r.before)
-	case b.LastOffset() <= r.last && b.BaseOffset() >= r.first:
+	case (b.LastOffset() <= r.last || f.fitsEnd(span)) && b.BaseOffset() >= r.first:
 		if f.open == nil || !f.follows(b, f.open.last) {
 			f.open = &run{first: b.BaseOffset(), fromStart: b.BaseOffset() == r.first || f.anchored && f.follows(b, r.first-1)}
 			f.runs, f.anchored = append(f.runs, f.open), false
@@ -95,6 +99,15 @@ func (f *fetch) take(file overlay.FileAt, span *segment.Span) {
 	case f.compare(b, r.after) && f.open != nil && f.follows(b, f.open.last):
 		f.open.toEnd = true
 	}
+}
+
+// fitsEnd reports a batch that takes bytes which an overwritten end had, whatever its offsets.
+func (f *fetch) fitsEnd(span *segment.Span) bool {
+	r, taken := f.wanted, span.Length
+	if f.open != nil {
+		taken += f.open.content.Size()
+	}
+	return r.overwroteEnd() && taken <= r.length && (f.anchored || f.open != nil && f.follows(span.Batch, f.open.last))
 }
 
 // compare counts a donor's batch that lies where a neighbour of the range does.

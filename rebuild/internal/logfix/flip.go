@@ -2,7 +2,6 @@ package logfix
 
 import (
 	"cmp"
-	"hash/crc32"
 	"io"
 	"math/bits"
 
@@ -59,7 +58,7 @@ func findFlip(l *draftLog, r *damagedRange, span segment.Span) (*flip, error) {
 	if _, err := io.ReadFull(io.NewSectionReader(l.file(r.in.path), span.Position, span.Length), b); err != nil {
 		return nil, err
 	}
-	at, mask, ok := flippedBit(b)
+	at, mask, ok := b.FlippedBit()
 	if !ok {
 		return nil, nil
 	}
@@ -69,28 +68,4 @@ func findFlip(l *draftLog, r *damagedRange, span segment.Span) (*flip, error) {
 		return nil, nil
 	}
 	return &flip{path: r.in.path, at: span.Position + int64(at), mask: mask, mended: b[at], header: headerOf(b)}, nil
-}
-
-// flippedBit finds, in linear time, the one bit that explains a failed CRC. A
-// CRC is linear, so the two sums differ by the CRC of that bit alone, which
-// depends only on how far the bit is from the end.
-func flippedBit(b batch.Batch) (at int, mask byte, ok bool) {
-	table, from := b.Checksum()
-	difference := crc32.Checksum(b[from:], table) ^ b.CRC()
-	if bits.OnesCount32(difference) == 1 {
-		// The stored CRC itself, which stands just before what it covers.
-		bit := bits.TrailingZeros32(difference)
-		return from - 1 - bit/8, 1 << (bit % 8), true
-	}
-	polynomial := table[0x80]
-	effect := polynomial // of the last bit
-	for at = len(b) - 1; at >= from; at-- {
-		for mask = 0x80; mask != 0; mask >>= 1 {
-			if effect == difference {
-				return at, mask, true
-			}
-			effect = effect>>1 ^ polynomial&-(effect&1)
-		}
-	}
-	return 0, 0, false
 }

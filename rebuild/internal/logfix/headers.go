@@ -9,6 +9,7 @@ import (
 	"kafsck/format/text"
 	"kafsck/rebuild/internal/overlay"
 	"kafsck/rebuild/internal/plan"
+	"kafsck/verify"
 )
 
 // mendHeaders puts back the header fields that the scanner has proved, and drops second copies.
@@ -32,6 +33,14 @@ func mendHeaders(l *draftLog, scans []*segmentScan, ranges []*damagedRange) erro
 	return nil
 }
 
+// LeaveBadEpochs explains the wrong leader epochs that are left.
+func LeaveBadEpochs(p *plan.Partition) {
+	for _, f := range p.Found(verify.BadEpoch) {
+		p.Add(plan.Leave, f.Path, "nothing proves the leader epoch of the batch at byte %d; its records are intact", f.Bytes.Position).
+			Note("Consumers are not affected, but a new follower may not join the ISR until retention has deleted the segment. Another replica's copy of the partition cures it.")
+	}
+}
+
 func mendHeader(l *draftLog, s *segmentScan, span segment.Span) {
 	l.Add(plan.MendHeader, s.path, "in the batch at byte %d, set %s", span.Position, corrections(span.Batch, span.Mended))
 	l.replace(s, span.Position, int64(len(span.Mended)), overlay.Literal(span.Mended))
@@ -49,7 +58,7 @@ func corrections(stored, mended batch.Batch) string {
 	if stored != nil {
 		add(stored.Magic() != mended.Magic(), "the magic to %d, which its CRC proves", mended.Magic())
 		add(stored.BaseOffset() != mended.BaseOffset(), "the offset to %d, the only one that fits", mended.BaseOffset())
-		add(stored.Magic() == mended.Magic() && stored.LeaderEpoch() != mended.LeaderEpoch(), "the leader epoch to %d, that of its neighbours", mended.LeaderEpoch())
+		add(stored.Magic() == mended.Magic() && stored.LeaderEpoch() != mended.LeaderEpoch(), "the leader epoch to %d, which its neighbours or the checkpoint give", mended.LeaderEpoch())
 	}
 	return strings.Join(fields, ", and ")
 }

@@ -26,6 +26,8 @@ type draftLog struct {
 	snapshots []txn.Snapshot
 	// undecodable holds the last offsets of the batches that pass their CRC, but whose records do not decode.
 	undecodable map[int64]bool
+	// keepsDoubtful is set once the batches in doubt are taken for the log's own.
+	keepsDoubtful bool
 
 	// By segment base: the latest scan, and the edits that commit will make.
 	scans map[int64]*segmentScan
@@ -39,7 +41,9 @@ func loadDraft(p *plan.Partition, maxBatchBytes int64) (*draftLog, error) {
 }
 
 func (l *draftLog) reload() (err error) {
-	l.view, err = l.View().Load()
+	if l.view, err = l.View().Load(); l.view != nil {
+		l.view.KeepDoubtful = l.keepsDoubtful
+	}
 	return err
 }
 

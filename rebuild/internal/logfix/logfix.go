@@ -28,9 +28,6 @@ func Plan(p *plan.Partition, options Options) error {
 	if len(p.Log.Segments) == 0 || !slices.ContainsFunc(p.Findings, bearsOnLog) {
 		return nil
 	}
-	if _, err := MendLoneEpochs(p); err != nil {
-		return err
-	}
 	l, err := loadDraft(p, options.MaxBatchBytes)
 	if err != nil {
 		return err
@@ -61,6 +58,7 @@ func mendAllThatCanBe(l *draftLog, finder *finder, donors *refiller) ([]*damaged
 	mends := []func([]*damagedRange) error{
 		func(ranges []*damagedRange) error { return mendHeaders(l, finder.damagedScans(), ranges) },
 		func(ranges []*damagedRange) error { return renumber(l, finder, ranges) },
+		func([]*damagedRange) error { return exchangeBlocks(l, finder.damagedScans()) },
 		donors.refill,
 		func(ranges []*damagedRange) error { return flipBits(l, ranges) },
 	}
@@ -71,7 +69,7 @@ func mendAllThatCanBe(l *draftLog, finder *finder, donors *refiller) ([]*damaged
 				err = mend(ranges)
 			}
 		}
-		if err != nil || !l.edited() {
+		if err != nil || !l.edited() && !keepDoubtful(l, ranges) {
 			return ranges, err
 		}
 		if err := l.commit(); err != nil {

@@ -50,7 +50,7 @@ func (f *refiller) note() string {
 // refill takes what each range lacks from the first donor that has any of it.
 func (f *refiller) refill(ranges []*damagedRange) error {
 	for _, r := range ranges {
-		if !r.losesOffsets() || r.undecodable || r.onlyPadding(f.Log.Compacted) {
+		if !r.losesOffsets() && !r.overwroteEnd() || r.undecodable || r.onlyPadding(f.Log.Compacted) {
 			continue
 		}
 		if err := f.vet(); err != nil {

@@ -44,7 +44,7 @@ func renumberSegment(l *draftLog, s *segmentScan, endOffset int64) error {
 			moveBatch(l, s, *suspect, b)
 			next = first
 		}
-		if suspect = nil; next >= 0 && first != next {
+		if suspect = nil; next >= 0 && first != next && b.Magic() < 2 {
 			suspect = &segment.Span{Position: span.Position, Batch: headerOf(b), Mended: headerOf(b)}
 			suspect.Mended.SetBaseOffset(b.BaseOffset() - first + next)
 		}
@@ -65,7 +65,7 @@ func moveBatch(l *draftLog, s *segmentScan, span segment.Span, following batch.B
 
 // widthOf is how many offsets an intact batch takes, if no record is missing from it.
 func widthOf(span *segment.Scanner, decoder *batch.Decoder) (width int64, known bool) {
-	if !span.Readable() && span.Cause != segment.BadOffset || span.Batch == nil || span.Batch.Size() != span.Length {
+	if !span.Readable() && span.Cause != segment.BadOffset || span.Batch == nil || span.Batch.Size() != span.Length || span.Foreign+span.Doubtful > 0 {
 		return 0, false
 	}
 	if !span.Batch.Wrapper() {

@@ -39,7 +39,11 @@ func scanSegment(l *draftLog, which logdir.Segment, withGaps bool) (*segmentScan
 	s := &segmentScan{Segment: which, path: open.Path, size: open.Size, nextOffset: which.Base}
 	err = scanOpen(open, func(span *segment.Scanner) error {
 		if undecodable := span.Readable() && len(l.undecodable) > 0 && l.undecodable[span.Batch.LastOffset()]; undecodable || !span.Readable() {
-			s.openRange(span.Position).add(span.Span, undecodable)
+			bad := span.Span
+			if bad.Foreign > 0 {
+				bad.Batch = nil // its offsets and its producer are not this log's
+			}
+			s.openRange(span.Position).add(bad, undecodable)
 			return nil
 		}
 		if withGaps && span.Batch.BaseOffset() > s.nextOffset && !span.Batch.Wrapper() {

@@ -15,11 +15,13 @@ type Risk string
 
 // The risks.
 const (
-	DataLoss   Risk = "data-loss"
-	BitFlip    Risk = "bit-flip"
-	Divergence Risk = "divergence"
-	Undelete   Risk = "undelete"
-	TopicID    Risk = "topic-id"
+	DataLoss     Risk = "data-loss"
+	BitFlip      Risk = "bit-flip"
+	Divergence   Risk = "divergence"
+	Undelete     Risk = "undelete"
+	TopicID      Risk = "topic-id"
+	KeepDoubtful Risk = "keep-doubtful"
+	DropDoubtful Risk = "drop-doubtful"
 )
 
 // Action says what kind of change a step is. Package rebuild explains each.
@@ -30,6 +32,7 @@ const (
 	SettleLeftover Action = "settle-leftover"
 	MendHeader     Action = "mend-header"
 	DropDuplicate  Action = "drop-duplicate"
+	ExchangeBlocks Action = "exchange-blocks"
 	Refill         Action = "refill"
 	AppendTail     Action = "append-tail"
 	FlipBit        Action = "flip-bit"

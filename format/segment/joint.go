@@ -1,0 +1,216 @@
+package segment
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+
+	"kafsck/format/batch"
+)
+
+// joint is what lies between two islands: bad bytes, or only a jump in offset or
+// epoch. It is a seam if a block from elsewhere begins or ends in it.
+type joint struct {
+	length   int64
+	endsFile bool
+	// atSector is set where it may be a seam, and likelySeam where nothing else explains it better.
+	atSector, likelySeam bool
+
+	// The header of the first broken batch says where the next batch lies, and with
+	// which offset. The next island continues it, contradicts it, or lies further on.
+	continues, contradicts bool
+	// resumes is set where the next island at least has the offset of that batch, or
+	// of the one after. So it is when a broker has written behind a torn batch.
+	resumes bool
+	// endsRecord is set where the bytes are the rest of a record, whose value the island before was.
+	endsRecord bool
+}
+
+// uncovered is the start of a header, which no CRC protects.
+const uncovered = 17
+
+// sectorEnd is the first position from pos on at which a unit ends.
+func sectorEnd(pos, unit int64) int64 { return (pos + unit - 1) / unit * unit }
+
+// splitsHeader reports a page's end in the part of a header that no CRC covers.
+// Such a batch can have one log's offset and another's records, and be intact.
+func splitsHeader(pos int64) bool { return pos%pageSize > pageSize-uncovered-1 }
+
+// splitsAtSector reports a jump between intact batches that may be a seam. Only
+// batches of one size keep their bounds across one. It may lie in the batch
+// before, as the ends of two logs' batches are often alike.
+func splitsAtSector(a, b piece) bool {
+	crosses := sectorEnd(a.pos+1, pageSize) < b.pos+uncovered || b.pos%SectorSize == 0
+	return crosses && (a.size == b.size && (b.first != a.last+1 || b.epoch != a.epoch) || b.epoch < a.epoch && b.epoch >= 0)
+}
+
+func (s *Scanner) jointBetween(left, right []piece) joint {
+	last, next := left[len(left)-1], right[0]
+	if next.pos == last.end() {
+		return s.unbrokenJoint(left, right)
+	}
+	j := joint{length: next.pos - last.end(), endsRecord: s.endsRecord(last.end(), next.pos)}
+	broken := s.claimAfter(last)
+	if len(right) == 1 || right[1].first == next.last+1 || !isDense(right[1:]) { // or else its offset is damaged too
+		j.compare(broken, next, next.size == j.length && isDense(left) && isDense(right))
+	}
+	reach := last.end() + batch.HeaderSize // a seam further on would have left the header whole
+	if broken.believed {
+		reach = broken.end
+	}
+	holdsEnd := func(unit int64) bool { return sectorEnd(last.end(), unit) < min(reach, next.pos+uncovered) }
+	switch j.atSector = holdsEnd(SectorSize) && !s.isWiped(last.end(), next.pos); {
+	case !j.atSector:
+		j.contradicts = false
+	case j.continues:
+		j.likelySeam = holdsEnd(pageSize) && s.isSpliced(last.end(), next.pos)
+	default: // after a seam comes the rest of one batch, and no more
+		j.likelySeam = holdsEnd(pageSize) && next.pos-reach < min(pageSize, 2*max(largest(left), largest(right), reach-last.end()))
+	}
+	return j
+}
+
+// unbrokenJoint takes a step back for a contradiction only if two batches on each side bear it out.
+func (s *Scanner) unbrokenJoint(left, right []piece) joint {
+	last, next := left[len(left)-1], right[0]
+	j := joint{atSector: next.pos == 0 || splitsAtSector(last, next), continues: next.first == last.last+1}
+	inStep := func(a, b piece) bool { return b.first == a.last+1 && b.epoch == a.epoch }
+	borneOut := len(right) > 1 && inStep(next, right[1]) && (len(left) == 1 || inStep(left[len(left)-2], last))
+	doubled := next.width() > 0 && s.repeatsAt(next, next.pos-(last.last+1-next.first)/next.width()*next.size)
+	j.likelySeam, j.contradicts = j.atSector, j.atSector && next.pos > 0 && borneOut && !next.follows(last.last, last.epoch) && !doubled
+	return j
+}
+
+func (s *Scanner) jointAtEnd(left []piece) joint {
+	end := left[len(left)-1].end()
+	return joint{length: s.size - end, endsFile: true, endsRecord: end < s.size && s.endsRecord(end, s.size)}
+}
+
+// claimAfter reads the header that follows an intact batch, as far as it can be believed.
+func (s *Scanner) claimAfter(last piece) claim {
+	pos := last.end()
+	h := s.header(pos)
+	if !h.Framed() {
+		return claim{}
+	}
+	c := claim{end: pos + h.Size(), first: h.BaseOffset(), last: h.BaseOffset()}
+	const afterLength = 12
+	seam := sectorEnd(pos+afterLength, SectorSize) - pos
+	switch follows := c.first == last.last+1; {
+	case h.Plausible() && h.Wrapper(): // nothing confirms its one offset
+		c.believed, c.first, c.last = true, last.last+1, last.last+1
+	case h.Plausible() && follows:
+		c.believed, c.confirmed = true, int64(h.Count()) == h.LastOffset()-c.first+1
+	case follows && seam < batch.HeaderSize: // its length lies before the seam
+		c.believed = h.Size() <= maxHeld
+	}
+	if c.confirmed {
+		c.last = h.LastOffset()
+	}
+	return c
+}
+
+// compare holds the next intact batch against a broken one's claim. Dense says that
+// the batches here have one size and no gaps, so that a gap is no trace of compaction.
+func (j *joint) compare(broken claim, next piece, dense bool) {
+	if !broken.believed {
+		return
+	}
+	follows := next.wrapper || next.first == broken.last+1 || next.first > broken.last && (!broken.confirmed || !dense)
+	j.resumes = follows || next.first == broken.first
+	switch room := next.pos - broken.end; {
+	case room == 0:
+		j.continues, j.contradicts = follows, !follows
+	case room < batch.MinSize:
+		j.contradicts = true
+	default: // another batch lay between, and had an offset
+		j.contradicts = next.first <= broken.last+1 && !next.wrapper
+	}
+}
+
+// nearby is how many batches at each end of an island stand for it.
+const nearby = 16
+
+func ends(pieces []piece) [2][]piece {
+	return [2][]piece{pieces[:min(nearby, len(pieces))], pieces[max(len(pieces)-nearby, 0):]}
+}
+
+func isDense(pieces []piece) bool {
+	for _, end := range ends(pieces) {
+		for i := 1; i < len(end); i++ {
+			if end[i].first != end[i-1].last+1 {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func largest(pieces []piece) (size int64) {
+	for _, end := range ends(pieces) {
+		for _, p := range end {
+			size = max(size, p.size)
+		}
+	}
+	return size
+}
+
+// isWiped reports bad bytes that are explained by a bad sector, or by zeros.
+func (s *Scanner) isWiped(from, to int64) bool {
+	const zeros = 64
+	if s.sectors.touches(from, to) {
+		return true
+	}
+	for ; from < to; from += maxRead {
+		if bytes.Contains(s.peek(from, min(to-from, maxRead)), zeroBlock[:zeros]) {
+			return true
+		}
+	}
+	return false
+}
+
+// isSpliced reports a batch that fails its CRC as one would whose second half is
+// a sibling's: no flipped bit explains it, and its records are still well formed.
+// Compressed batches of two logs would not have the same size.
+func (s *Scanner) isSpliced(from, to int64) bool {
+	if to-from >= pageSize {
+		return false
+	}
+	b := batch.Batch(s.peek(from, to-from))
+	if _, _, flipped := b.FlippedBit(); flipped || b.Codec() != batch.None {
+		return false
+	}
+	return new(batch.Decoder).Each(b, func(*batch.Record) bool { return true }) == nil
+}
+
+// endsRecord reports bytes that are a record's headers, and then whole records.
+// No batch begins so: after the zero of its offset's first byte comes another.
+func (s *Scanner) endsRecord(from, to int64) bool {
+	if to-from > maxHeld {
+		return false
+	}
+	data := s.peek(from, to-from)
+	next := func(skip bool) int64 {
+		value, n := binary.Varint(data)
+		if n <= 0 || value < -1 || skip && value > int64(len(data)-n) {
+			data = nil
+			return -2
+		}
+		if data = data[n:]; skip && value > 0 {
+			data = data[value:]
+		}
+		return value
+	}
+	for headers := next(false); headers != 0; headers-- {
+		if headers < 0 || next(true) < 0 || next(true) < -1 {
+			return false
+		}
+	}
+	for len(data) > 0 {
+		const shortest = 6
+		if record := data; next(true) < shortest || !slices.Contains(record[1:min(len(record), 6)], 0) { // its attributes are 0
+			return false
+		}
+	}
+	return true
+}
