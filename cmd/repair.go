@@ -47,6 +47,8 @@ the steps that risk nothing, and those whose risk --accept names:
   divergence   this replica would rejoin the others without the lost records
   undelete     a lost log start is reset, so deleted records may come back
   topic-id     a folder gets an id that may be another topic's
+  keep-doubtful, drop-doubtful
+               intact batches that may be another log's stay, or go with a cut
 
 The replaced bytes go to an undo file first. If a repair is interrupted, the same
 command finishes it.`,

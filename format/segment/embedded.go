@@ -18,6 +18,10 @@ func (s *Scanner) embedded(at, chainEnd int64, h batch.Batch, damaged claim, rec
 	if records.holds(at, chainEnd) && (damaged.confirmed || !behindTear) {
 		return true
 	}
+	// Snappy can leave a wrapper's last message as it is, CRC and all.
+	if damaged.confirmed && h.Magic() < 2 && at+h.Size() == damaged.end && (h.BaseOffset() <= damaged.last || h.BaseOffset() >= s.segment.ceiling()) {
+		return true
+	}
 	if !damaged.believed || chainEnd >= damaged.end {
 		return false
 	}
