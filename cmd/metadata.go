@@ -11,6 +11,7 @@ import (
 
 	"kafsck/cmd/internal/flags"
 	"kafsck/cmd/internal/report"
+	"kafsck/format/broker"
 	"kafsck/format/kraft"
 	"kafsck/format/logdir"
 	"kafsck/format/state"
@@ -108,11 +109,11 @@ func replayMetadata(a *app, log *logdir.Partition, atOffset *int64) *kraft.View 
 	if atOffset != nil {
 		last = *atOffset
 	}
-	view, err := kraft.LoadAt(log, last)
+	view, err := broker.ReplayMetadata(log, last)
 	a.Fail(err)
 	switch end := view.EndOffset(); {
 	case atOffset != nil && end <= last:
-		whole, _ := kraft.Load(log) // its errors are the same
+		whole, _ := broker.ReplayMetadata(log, math.MaxInt64) // its errors are the same
 		if a.damaged(); whole.EndOffset() > last {
 			a.Warn("%s: offset %d lies before what its files still hold; the snapshot %s is as of a later one", log.Path, last, whole.Provenance().Snapshot)
 		} else {

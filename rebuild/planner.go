@@ -64,7 +64,9 @@ func newPlanner(ctx context.Context, roots []repairRoot, options RepairOptions) 
 	return p, nil
 }
 
-func viewOptions(read verify.Options) broker.Options { return broker.Options{OneNode: read.OneBroker} }
+func viewOptions(read verify.Options) broker.Options {
+	return broker.Options{Config: read.Config, OneNode: read.OneBroker}
+}
 
 func distinctDirs(dirs []*logdir.Dir) []*logdir.Dir {
 	seen := map[string]bool{}

@@ -6,6 +6,8 @@
 package broker
 
 import (
+	"errors"
+	"math"
 	"slices"
 	"sync"
 
@@ -100,7 +102,20 @@ func (n *Node) Metadata() (*kraft.View, error) { return n.metadata.view() }
 
 func (n *Node) newMetadata() *metadata {
 	log := sync.OnceValue(n.findMetadataLog)
-	return &metadata{log: log, view: sync.OnceValues(func() (*kraft.View, error) { return kraft.Load(log()) })}
+	return &metadata{log: log, view: sync.OnceValues(func() (*kraft.View, error) { return ReplayMetadata(log(), math.MaxInt64) })}
+}
+
+// ReplayMetadata is [kraft.Replay] on a metadata log as the broker would load it. Nil gives an empty view.
+func ReplayMetadata(folder *logdir.Partition, lastOffset int64) (*kraft.View, error) {
+	if folder == nil {
+		return &kraft.View{}, nil
+	}
+	log, err := Open([]*logdir.Dir{folder.Dir}, Options{})[0].Partition(folder).Load()
+	if log == nil {
+		return &kraft.View{}, err
+	}
+	view, replayErr := kraft.Replay(kraft.Files{Folder: folder, Listing: log.Listing, Segments: log.Segments, Open: log.OpenSettled}, lastOffset)
+	return view, errors.Join(err, replayErr)
 }
 
 // findMetadataLog also looks in the directories that only server.properties names.

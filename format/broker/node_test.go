@@ -59,3 +59,45 @@ func TestOnlyARereadSeesAChangedCheckpoint(t *testing.T) {
 		t.Errorf("%d, narrowed %d, reread %d", before, narrowed, reread)
 	}
 }
+
+func TestServerPropertiesGivesWhatTheMetadataDoesNot(t *testing.T) {
+	whole, alone := corpus.LogDir(t, "4.4-clean", "__cluster_metadata-0", "tiny-0", "compacted-0"), corpus.LogDir(t, "4.4-clean", "tiny-0")
+	for _, c := range []struct{ dir, partition, config, name, want string }{
+		{whole, "tiny-0", "log.cleanup.policy = compact ", "cleanup.policy", "compact"},
+		{whole, "compacted-0", "log.cleanup.policy=delete", "cleanup.policy", "compact"},
+		{whole, "tiny-0", "log.preallocate=true", "preallocate", "true"},
+		{whole, "tiny-0", "log.retention.bytes=5", "retention.bytes", "5"},
+		{whole, "tiny-0", "log.retention.hours=2", "retention.ms", "7200000"},
+		{whole, "tiny-0", "log.retention.hours=2\nlog.retention.minutes=3", "retention.ms", "180000"},
+		{whole, "tiny-0", "log.retention.ms=7\nlog.retention.minutes=3", "retention.ms", "7"},
+		{whole, "tiny-0", "log.retention.hours=-1", "retention.ms", "-1"},
+		{whole, "tiny-0", "log.retention.hours=2\nlog.retention.ms=${env:KEEP}", "retention.ms", ""},
+		{whole, "tiny-0", "log.retention.hours=9999999999999", "retention.ms", ""},
+		{alone, "tiny-0", "log.retention.ms=7", "retention.ms", ""}, // the topic may have its own
+	} {
+		config, err := state.ParseServerProperties([]byte("log.dirs=" + c.dir + "\n" + c.config))
+		check(t, err)
+		d := open(t, logdir.Disk{}, broker.Options{Config: &config}, filepath.Join(c.dir, c.partition))[0]
+		if got, _ := d.Partition(d.Partitions[0]).Settings().Get(c.name); got != c.want {
+			t.Errorf("%s with %q: %s is %q, want %q", c.partition, c.config, c.name, got, c.want)
+		}
+	}
+}
+
+func TestTheMetadataIsReplayedFromASegmentThatIsOnlyASwap(t *testing.T) {
+	dir := corpus.LogDir(t, "4.4-clean", "__cluster_metadata-0")
+	endOffset := func() int64 {
+		view, err := open(t, logdir.Disk{}, broker.Options{}, dir)[0].Node.Metadata()
+		if check(t, err); !view.Complete() {
+			t.Error("the replay stopped early")
+		}
+		return view.EndOffset()
+	}
+	want := endOffset()
+	files, err := filepath.Glob(filepath.Join(dir, "__cluster_metadata-0", "*.log"))
+	check(t, err)
+	check(t, os.Rename(files[len(files)-1], files[len(files)-1]+".swap"))
+	if got := endOffset(); got != want {
+		t.Errorf("the replay ends at offset %d, want %d", got, want)
+	}
+}

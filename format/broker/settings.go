@@ -3,10 +3,12 @@ package broker
 import (
 	"strconv"
 	"strings"
+	"time"
 
 	"kafsck/format/index"
 	"kafsck/format/kraft"
 	"kafsck/format/logdir"
+	"kafsck/format/state"
 )
 
 // Settings answers for one partition from its node's metadata log and server.properties.
@@ -49,7 +51,39 @@ func (s Settings) Get(name string) (string, Origin) {
 	case ok:
 		return setting.Value, FromTopic
 	}
+	// A metadata log that was not read to its end may hide the topic's own value.
+	if config := s.partition.Dir.Node.Config; config != nil && s.Known() {
+		if value, ok := staticDefault(config, name); ok {
+			return value, FromBroker
+		}
+	}
 	return "", FromDefault
+}
+
+// staticDefault is what server.properties gives for a topic's setting.
+func staticDefault(config *state.ServerProperties, name string) (string, bool) {
+	switch name {
+	case "cleanup.policy", "retention.bytes", "preallocate", "segment.bytes":
+		return config.Setting("log." + name)
+	case "retention.ms":
+		return staticRetention(config)
+	}
+	return "", false
+}
+
+// staticRetention takes the finest unit that is set, as a broker does.
+func staticRetention(config *state.ServerProperties) (string, bool) {
+	for _, unit := range [...]struct {
+		name   string
+		length time.Duration
+	}{{"ms", time.Millisecond}, {"minutes", time.Minute}, {"hours", time.Hour}} {
+		if key := "log.retention." + unit.name; config.Sets(key) {
+			value, _ := config.Setting(key)
+			count, err := strconv.ParseInt(value, 10, 64)
+			return strconv.FormatInt(max(count*unit.length.Milliseconds(), -1), 10), err == nil && (unit.name == "ms" || count == int64(int32(count)))
+		}
+	}
+	return "", false
 }
 
 func (s Settings) value(name string) string {

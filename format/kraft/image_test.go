@@ -130,7 +130,9 @@ func TestReplayAgreesWithKafkasSnapshots(t *testing.T) {
 			if err := os.Remove(path); err != nil {
 				t.Fatal(err)
 			}
-			ours := must(LoadAt(dir.Metadata(), name.Offset-1))
+			log := dir.Metadata()
+			files := must(log.List())
+			ours := must(Replay(Files{log, files, files.Segments, log.Open}, name.Offset-1))
 			if diff := cmp.Diff(kafkas, ours.Image(), byContent); diff != "" || ours.EndOffset() != name.Offset {
 				t.Errorf("%s at %d, reached %d:\n%s", set, name.Offset, ours.EndOffset(), diff)
 			}

@@ -17,11 +17,7 @@ import (
 //
 // Damage is no error, and shows only in [View.Complete]. The error is for
 // files that could not be read, and the view is usable beside it.
-func Load(log *logdir.Partition) (*View, error) { return LoadAt(log, math.MaxInt64) }
-
-// LoadAt is [Load], but stops after the record at an offset. The view ends
-// earlier where the files do not reach that far, or no longer reach back to it.
-func LoadAt(log *logdir.Partition, lastOffset int64) (*View, error) {
+func Load(log *logdir.Partition) (*View, error) {
 	if log == nil {
 		return &View{}, nil
 	}
@@ -29,20 +25,44 @@ func LoadAt(log *logdir.Partition, lastOffset int64) (*View, error) {
 	if listing == nil {
 		return &View{}, err
 	}
-	l := loader{log: log, lastOffset: lastOffset, replayer: &replayer{image: NewImage()}, err: err}
+	open := func(s logdir.Segment, indexes ...logdir.Kind) (*logdir.OpenSegment, error) {
+		file, err := log.Open(s, indexes...)
+		if err == nil {
+			file.Evidence, file.Salvage = &segment.Evidence{LeftOpen: true}, true
+		}
+		return file, err
+	}
+	view, replayErr := Replay(Files{log, listing, listing.Segments, open}, math.MaxInt64)
+	return view, errors.Join(err, replayErr)
+}
+
+// Files is a metadata log as the view of its node shows it.
+type Files struct {
+	Folder   *logdir.Partition
+	Listing  *logdir.Listing
+	Segments []logdir.Segment
+	// Open gives a segment with the evidence by which its batches and its tail are judged.
+	Open func(logdir.Segment, ...logdir.Kind) (*logdir.OpenSegment, error)
+}
+
+// Replay is [Load] on given files, and stops after the record at an offset. The view
+// ends earlier where the files do not reach that far, or no longer reach back to it.
+func Replay(from Files, lastOffset int64) (*View, error) {
+	log, listing := from.Folder, from.Listing
+	l := loader{log: log, open: from.Open, lastOffset: lastOffset, replayer: &replayer{image: NewImage()}}
 	files := slices.DeleteFunc(slices.Clone(listing.Files), func(n logdir.Name) bool { return n.Leftover != "" })
 	for _, name := range slices.Backward(files) {
 		if name.Kind == logdir.KRaftSnapshot && name.Offset-1 <= lastOffset && l.loadSnapshot(name) {
 			break
 		}
 	}
-	whole := l.replayLog(listing.Segments)
+	whole := l.replayLog(from.Segments)
 
 	// Each file is named after an offset that the log once reached.
 	l.Complete = whole && l.EndOffset > 0 && !slices.ContainsFunc(files, func(n logdir.Name) bool { return n.Offset > l.EndOffset })
 	if slices.Contains(listing.Others, PlanMarkFile) {
-		l.Plan, err = ReadPlanMark(log.Dir.FS, log.Path)
-		l.err = errors.Join(l.err, err)
+		mark, err := ReadPlanMark(log.Dir.FS, log.Path)
+		l.Plan, l.err = mark, errors.Join(l.err, err)
 	}
 	return &View{image: l.image, provenance: l.Provenance, nodeID: nodeID(log.Dir)}, l.err
 }
@@ -59,6 +79,7 @@ func nodeID(dir *logdir.Dir) string {
 type loader struct {
 	*replayer
 	log        *logdir.Partition
+	open       func(logdir.Segment, ...logdir.Kind) (*logdir.OpenSegment, error)
 	lastOffset int64
 	records    batch.Decoder
 	err        error
@@ -104,13 +125,12 @@ func (l *loader) replayLog(segments []logdir.Segment) bool {
 // replaySegment judges bad bytes by what follows: they cost nothing if the next
 // good batch continues the view, as where the snapshot covers them.
 func (l *loader) replaySegment(which logdir.Segment) bool {
-	file, err := l.log.Open(which)
+	file, err := l.open(which)
 	if err != nil {
 		l.err = errors.Join(l.err, err)
 		return false
 	}
 	defer file.Close()
-	file.Evidence, file.Salvage = &segment.Evidence{LeftOpen: true}, true
 	s := file.Scan()
 	defer s.Close()
 

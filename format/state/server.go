@@ -23,7 +23,16 @@ type ServerProperties struct {
 // holds a ${...} is not known, and counts as absent.
 func (s ServerProperties) Setting(key string) (value string, present bool) {
 	value, present = s.settings[key]
+	if strings.Contains(value, "${") {
+		return "", false
+	}
 	return value, present
+}
+
+// Sets reports whether the file has a key, even with a value that is not known.
+func (s ServerProperties) Sets(key string) bool {
+	_, present := s.settings[key]
+	return present
 }
 
 const (
@@ -90,9 +99,7 @@ func (f propertiesFile) setting(key string) (string, error) {
 func (f propertiesFile) settings() map[string]string {
 	all := f.Map()
 	for key, value := range all {
-		if all[key] = trimJava(value); strings.Contains(value, "${") {
-			delete(all, key)
-		}
+		all[key] = trimJava(value)
 	}
 	return all
 }

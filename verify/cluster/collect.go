@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"path/filepath"
 	"slices"
 	"time"
@@ -172,7 +173,7 @@ func (n *Node) describeMetadata(log *broker.Log) error {
 	folder := log.Partition.Partition
 	n.Metadata, n.image = m, view.Image()
 	n.loadImage = func() (*kraft.Image, error) {
-		view, err := kraft.Load(folder)
+		view, err := broker.ReplayMetadata(folder, math.MaxInt64)
 		return view.Image(), err
 	}
 	return nil
