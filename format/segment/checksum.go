@@ -16,7 +16,7 @@ const (
 
 // intact reports whether the CRC of a header, which may be a corrected copy,
 // holds for the bytes that it claims at pos.
-func (s *Scanner) intact(pos int64, header batch.Batch) bool {
+func (s *source) intact(pos int64, header batch.Batch) bool {
 	if !header.Framed() || header.Size() > s.size-pos {
 		return false
 	}
@@ -36,7 +36,7 @@ func (s *Scanner) intact(pos int64, header batch.Batch) bool {
 }
 
 // update runs a CRC on over the file's bytes from one position to another.
-func (s *Scanner) update(table *crc32.Table, sum uint32, from, to int64) uint32 {
+func (s *source) update(table *crc32.Table, sum uint32, from, to int64) uint32 {
 	for ; from < to && s.err == nil; from += maxRead {
 		sum = crc32.Update(sum, table, s.peek(from, min(to-from, maxRead)))
 	}
@@ -45,7 +45,7 @@ func (s *Scanner) update(table *crc32.Table, sum uint32, from, to int64) uint32 
 
 // prefix is the CRC of the file up to pos, from marks that are made once. Two
 // prefixes give the CRC of any range in constant time.
-func (s *Scanner) prefix(table *crc32.Table, pos int64) uint32 {
+func (s *source) prefix(table *crc32.Table, pos int64) uint32 {
 	if s.marks == nil {
 		s.marks = map[*crc32.Table][]uint32{}
 	}

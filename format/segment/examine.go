@@ -14,7 +14,7 @@ func (s *Scanner) examine(pos int64) {
 	var pieces []piece
 	calmFrom := 0
 	for pos < s.size && s.err == nil && len(pieces) < maxPieces {
-		p := s.frame(pos)
+		p := s.framer.frame(pos)
 		if s.sectors.touches(pos, p.end()) {
 			p = piece{pos: pos, size: p.size, cause: Unreadable}
 		}
@@ -29,12 +29,23 @@ func (s *Scanner) examine(pos int64) {
 	if s.err != nil {
 		return
 	}
-	s.judge(pieces)
+	islands := findIslands(jointReader{&s.source}, s.pieceBefore(pieces[0].pos), pieces)
+	islandJudge{&s.source}.judge(islands)
+	orderJudge{&s.source, s.predecessor}.judge(pieces, islands)
 	if pos < s.size {
 		// The last few have not had their lookahead.
 		pieces = pieces[:len(pieces)-lookahead]
 	}
 	s.settled, s.orderedUntil = mergeGarbage(pieces), 0
+}
+
+// pieceBefore is the batch that ends at pos, or an empty stand-in where none does.
+func (s *Scanner) pieceBefore(pos int64) piece {
+	p := piece{pos: pos, first: s.lastOffset, last: s.lastOffset, epoch: s.lastEpoch}
+	if s.Length > 0 && s.Readable() {
+		p.pos, p.size = s.Position, s.Length
+	}
+	return p
 }
 
 func mergeGarbage(pieces []piece) []piece {

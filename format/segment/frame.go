@@ -15,29 +15,35 @@ const (
 	searchBudget = 2 * maxBelieved
 )
 
+// framer finds where batches and bad bytes begin and end.
+type framer struct {
+	*source
+	searched int64 // how much of the searchBudget is spent
+}
+
 // frame says what starts at pos and where it ends, without regard to order.
-func (s *Scanner) frame(pos int64) piece {
+func (f *framer) frame(pos int64) piece {
 	var copied [batch.HeaderSize]byte
-	h := batch.Batch(copied[:copy(copied[:], s.view(pos, batch.HeaderSize))])
+	h := batch.Batch(copied[:copy(copied[:], f.view(pos, batch.HeaderSize))])
 	if len(h) >= batch.MinSize {
-		if uint8(h.Magic()) <= 2 && s.intact(pos, h) {
+		if uint8(h.Magic()) <= 2 && f.intact(pos, h) {
 			return newPiece(pos, h)
 		}
-		if p, ok := s.underOtherMagic(pos, h); ok {
+		if p, ok := f.underOtherMagic(pos, h); ok {
 			return p
 		}
-		if p, ok := s.underOtherLength(pos, h); ok {
+		if p, ok := f.underOtherLength(pos, h); ok {
 			return p
 		}
 	}
-	return s.badBytes(pos, h)
+	return f.badBytes(pos, h)
 }
 
-func (s *Scanner) underOtherMagic(pos int64, h batch.Batch) (piece, bool) {
+func (f *framer) underOtherMagic(pos int64, h batch.Batch) (piece, bool) {
 	stored := h.Magic()
 	defer h.SetMagic(stored)
 	for magic := int8(2); magic >= 0; magic-- {
-		if h.SetMagic(magic); magic != stored && h.Plausible() && s.intact(pos, h) {
+		if h.SetMagic(magic); magic != stored && h.Plausible() && f.intact(pos, h) {
 			p := newPiece(pos, h)
 			p.cause, p.mendable = BadMagic, true
 			return p, true
@@ -49,10 +55,10 @@ func (s *Scanner) underOtherMagic(pos int64, h batch.Batch) (piece, bool) {
 // underOtherLength runs the CRC forward and tests it wherever the batch could
 // end. A match proves that only the length is wrong. Taking the next valid
 // batch instead would pick one out of a record's value.
-func (s *Scanner) underOtherLength(pos int64, h batch.Batch) (piece, bool) {
-	reach := (searchBudget + 4*pos - s.searched) / 2
+func (f *framer) underOtherLength(pos int64, h batch.Batch) (piece, bool) {
+	reach := (searchBudget + 4*pos - f.searched) / 2
 	claimed := h.Size()
-	if h.Framed() && claimed <= s.size-pos && s.continuesAt(pos+claimed, newPiece(pos, h)) {
+	if h.Framed() && claimed <= f.size-pos && f.continuesAt(pos+claimed, newPiece(pos, h)) {
 		reach = min(reach/64, claimed+1<<20) // the length is all but certainly right
 	}
 	defer h.SetSize(claimed)
@@ -62,66 +68,61 @@ func (s *Scanner) underOtherLength(pos int64, h batch.Batch) (piece, bool) {
 	}
 
 	table, from := h.Checksum()
-	limit := min(s.size, pos+reach)
+	limit := min(f.size, pos+reach)
 	sum, summed := crc32.Checksum(h[from:batch.MinSize], table), pos+batch.MinSize
-	for end := s.possibleEnd(summed, limit); end <= limit; end = s.possibleEnd(end+1, limit) {
-		sum, summed = s.update(table, sum, summed, end), end
+	for end := f.possibleEnd(summed, limit); end <= limit; end = f.possibleEnd(end+1, limit) {
+		sum, summed = f.update(table, sum, summed, end), end
 		if h.SetSize(end - pos); sum == h.CRC() && h.Framed() {
-			s.searched += end - pos
+			f.searched += end - pos
 			p := newPiece(pos, h)
 			p.cause, p.mendable = BadLength, true
 			return p, true
 		}
-		if end-pos > maxBelieved && s.logGoesOnAt(end, h) {
+		if end-pos > maxBelieved && f.logGoesOnAt(end, h) {
 			limit = end
 		}
 	}
-	s.searched += limit - pos
+	f.searched += limit - pos
 	return piece{}, false
 }
 
 // logGoesOnAt reports two consecutive batches whose offsets could come after h's.
-func (s *Scanner) logGoesOnAt(pos int64, h batch.Batch) bool {
-	p, ok := s.pieceAt(pos)
-	next, nextOK := s.pieceAt(p.end())
-	return ok && nextOK && p.first > h.LastOffset() && next.first == p.last+1 && next.last < s.segment.ceiling()
+func (f *framer) logGoesOnAt(pos int64, h batch.Batch) bool {
+	p, ok := f.pieceAt(pos)
+	next, nextOK := f.pieceAt(p.end())
+	return ok && nextOK && p.first > h.LastOffset() && next.first == p.last+1 && next.last < f.segment.ceiling()
 }
 
 // possibleEnd is the next plausible header, or any place near the end of the
 // data, where a torn header or preallocated zeros may follow a batch. It
 // returns more than limit if there is none.
-func (s *Scanner) possibleEnd(from, limit int64) int64 {
+func (f *framer) possibleEnd(from, limit int64) int64 {
 	const margin = 64
-	near := s.zerosFrom() - margin
+	near := f.zerosFrom() - margin
 	if from < near {
-		return s.nextHeader(from, min(near, limit+1))
+		return f.nextHeader(from, min(near, limit+1))
 	}
-	if from > s.zerosFrom()+margin {
-		return max(from, s.size)
+	if from > f.zerosFrom()+margin {
+		return max(from, f.size)
 	}
 	return from
 }
 
-func (s *Scanner) continuesAt(pos int64, p piece) bool {
-	next := s.header(pos)
-	return next.Plausible() && next.BaseOffset() == p.last+1
-}
-
 // badBytes measures damage that no single field explains.
-func (s *Scanner) badBytes(pos int64, h batch.Batch) piece {
-	claim := s.claimOf(pos, h)
-	limit := s.size
+func (f *framer) badBytes(pos int64, h batch.Batch) piece {
+	claim := f.claimOf(pos, h)
+	limit := f.size
 	if claim.believed {
 		limit = min(limit, claim.end)
 	}
-	end := s.resume(pos, limit, claim)
+	end := f.resume(pos, limit, claim)
 	p := piece{pos: pos, size: end - pos, cause: Garbage}
 	switch {
 	case claim.believed && end == claim.end:
 		p.cause = BadCRC
-	case s.allZeros(pos, end):
+	case f.allZeros(pos, end):
 		p.cause = Zeros
-	case claim.believed, p.size < batch.HeaderSize && end == s.size:
+	case claim.believed, p.size < batch.HeaderSize && end == f.size:
 		p.cause = Torn
 	}
 	return p
@@ -135,13 +136,13 @@ type claim struct {
 	first, last int64
 }
 
-func (s *Scanner) claimOf(pos int64, h batch.Batch) claim {
+func (f *framer) claimOf(pos int64, h batch.Batch) claim {
 	if !h.Framed() {
 		return claim{}
 	}
 	c := claim{end: pos + h.Size(), first: h.BaseOffset(), last: h.LastOffset()}
-	c.confirmed = c.end == s.size || c.end < s.size && s.header(c.end).Plausible()
-	inRange := c.first >= s.segment.Base && c.first < s.segment.ceiling()
+	c.confirmed = c.end == f.size || c.end < f.size && f.header(c.end).Plausible()
+	inRange := c.first >= f.segment.Base && c.first < f.segment.ceiling()
 	c.believed = c.confirmed || h.Plausible() && inRange && h.Size() <= maxBelieved
 	return c
 }

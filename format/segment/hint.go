@@ -68,18 +68,6 @@ func (k *Seeker) outside(entry index.Entry) bool {
 	return entry.Position < 0 || entry.Position >= k.Size || entry.Offset < k.Base || entry.Offset >= k.ceiling()
 }
 
-// pieceAt takes the header at pos at its word.
-func (s *Scanner) pieceAt(pos int64) (piece, bool) {
-	if pos < 0 || pos >= s.size {
-		return piece{}, false
-	}
-	h := s.header(pos)
-	if !h.Plausible() || h.Size() > s.size-pos {
-		return piece{}, false
-	}
-	return newPiece(pos, h), true
-}
-
 // reached reports whether headers lead to an entry from position 0, or from
 // earlier entries over a long run. A valid CRC is not enough, as a record's
 // value can hold batches.
@@ -101,7 +89,7 @@ func (k *Seeker) reached(s *Scanner, slot int) bool {
 
 // walk counts the batches from one position up to another. It returns 0 unless
 // their headers lead exactly there, in order.
-func (s *Scanner) walk(from, to int64) (batches int) {
+func (s *source) walk(from, to int64) (batches int) {
 	p, ok := s.pieceAt(from)
 	for ; ok && p.pos < to; batches++ {
 		last := p.last
@@ -116,7 +104,7 @@ func (s *Scanner) walk(from, to int64) (batches int) {
 
 // epochBefore is the epoch with which a scan takes p for a continuation, and so
 // does not look far ahead. It is -1 if the next batch puts p's in doubt.
-func (s *Scanner) epochBefore(p piece) int32 {
+func (s *source) epochBefore(p piece) int32 {
 	next, ok := s.pieceAt(p.end())
 	if ok && next.epoch < p.epoch || s.segment.Evidence != nil && (!ok || next.epoch != p.epoch) {
 		return -1

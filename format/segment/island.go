@@ -15,13 +15,14 @@ type island struct {
 	pieces        []piece
 	before, after joint
 	indexes       testimony
-	verdict       verdict
+	origin        origin
 }
 
-type verdict uint8
+// origin says whose batches an island holds.
+type origin uint8
 
 const (
-	undecided verdict = iota
+	undecided origin = iota
 	own
 	foreign
 	doubtful
@@ -38,14 +39,9 @@ func (i *island) broken() bool { return i.before.length > 0 || i.after.length > 
 // of a sibling with batches of the same sizes do too, and then so does its .index.
 func (i *island) inStep() bool { return i.before.continues && (i.after.continues || i.after.endsFile) }
 
-// findIslands splits what is being examined at its joints. The first island
-// begins with the batch before, or is a stand-in for the segment's start.
-func (s *Scanner) findIslands(pieces []piece) []*island {
-	last := piece{pos: pieces[0].pos, first: s.lastOffset, last: s.lastOffset, epoch: s.lastEpoch}
-	if s.Length > 0 && s.Readable() {
-		last.pos, last.size = s.Position, s.Length
-	}
-	islands := []*island{{pieces: []piece{last}, verdict: own}}
+// findIslands splits pieces at their joints. The first island is the batch before them.
+func findIslands(joints jointReader, before piece, pieces []piece) []*island {
+	islands := []*island{{pieces: []piece{before}, origin: own}}
 	for from, to := range runs(pieces, func(p piece) bool { return p.proven }) {
 		for start, end := from, from+1; end <= to; end++ {
 			if end == to || splitsAtSector(pieces[end-1], pieces[end]) {
@@ -55,34 +51,37 @@ func (s *Scanner) findIslands(pieces []piece) []*island {
 	}
 	for i, left := range islands {
 		if i+1 < len(islands) {
-			left.after = s.jointBetween(left.pieces, islands[i+1].pieces)
+			left.after = joints.between(left.pieces, islands[i+1].pieces)
 			islands[i+1].before = left.after
-		} else if pieces[len(pieces)-1].end() == s.size {
-			left.after = s.jointAtEnd(left.pieces)
+		} else if pieces[len(pieces)-1].end() == joints.size {
+			left.after = joints.atEnd(left.pieces)
 		}
 	}
 	return islands
 }
 
-// judgeIslands takes out the foreign ones before the order is weighed, so that they displace no batch of the log.
-func (s *Scanner) judgeIslands(islands []*island) {
+// islandJudge decides whose batches an island holds.
+type islandJudge struct{ *source }
+
+// judge takes out the foreign ones before the order is weighed, so that they displace no batch of the log.
+func (j islandJudge) judge(islands []*island) {
 	if !slices.ContainsFunc(islands[1:], func(i *island) bool { return i.before.length > 0 || i.before.atSector }) {
 		return
 	}
-	s.askIndexes(islands[1:])
+	j.askIndexes(islands[1:])
 	for at, i := range islands[1:] {
-		if s.vouchedFor(i, islands[at], islandAt(islands, at+2)) {
-			i.verdict = own
+		if j.vouchedFor(i, islands[at], islandAt(islands, at+2)) {
+			i.origin = own
 		}
 	}
 	for at, i := range islands {
-		if i.verdict == undecided && s.contradicted(i, islands[at-1], islandAt(islands, at+1)) {
+		if i.origin == undecided && j.contradicted(i, islands[at-1], islandAt(islands, at+1)) {
 			i.condemn(islands[at-1])
 		}
 	}
 	for at, i := range islands {
-		if i.verdict == undecided && s.segment.Evidence != nil && !s.segment.Evidence.KeepDoubtful {
-			s.weighDoubt(i, islands[at-1], islandAt(islands, at+1))
+		if i.origin == undecided && j.segment.Evidence != nil && !j.segment.Evidence.KeepDoubtful {
+			j.weighDoubt(i, islands[at-1], islandAt(islands, at+1))
 		}
 	}
 }
@@ -95,11 +94,11 @@ func islandAt(islands []*island, at int) *island {
 }
 
 // vouchedFor reports an island that is the log's own, whatever lies beside it.
-func (s *Scanner) vouchedFor(i, previous, next *island) bool {
+func (j islandJudge) vouchedFor(i, previous, next *island) bool {
 	switch {
 	case i.before.length == 0 && !i.before.atSector, i.after == joint{}: // it joins what was read before, or goes on for long
 		return true
-	case i.isSiblingsTwin(), s.passesCleanEnd(i), i.size() <= maxDoubted && s.hasStaleEpoch(i, previous, next):
+	case i.isSiblingsTwin(), j.passesCleanEnd(i), i.size() <= maxDoubted && j.hasStaleEpoch(i, previous, next):
 		return false
 	case i.indexes.positionsFor > 0 && !i.inStep():
 		return true
@@ -111,8 +110,8 @@ func (s *Scanner) vouchedFor(i, previous, next *island) bool {
 		return false
 	}
 	// A block from elsewhere would hardly end with the file, or at the right offset, unless it is the last page.
-	suspect := i.before.contradicts && !i.before.resumes && previous.verdict == own || i.before.length > 0 && i.before.likelySeam && i.before.continues
-	endsRight := i.last().end() == s.size || i.last().last+1 == max(s.segment.NextBase, s.segment.End) && i.indexes.timesAgainst == 0
+	suspect := i.before.contradicts && !i.before.resumes && previous.origin == own || i.before.length > 0 && i.before.likelySeam && i.before.continues
+	endsRight := i.last().end() == j.size || i.last().last+1 == max(j.segment.NextBase, j.segment.End) && i.indexes.timesAgainst == 0
 	return endsRight && (!suspect || i.size() > pageSize)
 }
 
@@ -129,41 +128,41 @@ func (i *island) isSiblingsTwin() bool {
 }
 
 // passesCleanEnd reports offsets above those that a clean stop recorded, where the log jumps at a seam.
-func (s *Scanner) passesCleanEnd(i *island) bool {
-	e, end := s.segment.Evidence, s.segment.End
+func (j islandJudge) passesCleanEnd(i *island) bool {
+	e, end := j.segment.Evidence, j.segment.End
 	jumps := i.before.length > 0 && !i.before.continues || i.before.length == 0 && i.first().pos > 0 && len(i.pieces) > 1
 	return e != nil && !e.LeftOpen && end > 0 && i.last().last >= end && i.after.endsFile && jumps && i.before.atSector
 }
 
 // contradicted reports evidence that an island is not the log's own. Next may be nil.
-func (s *Scanner) contradicted(i, previous, next *island) bool {
+func (j islandJudge) contradicted(i, previous, next *island) bool {
 	switch {
 	case i.liesInValue():
 		return true
 	case !i.before.atSector && !i.after.atSector:
 		return false
-	case s.passesCleanEnd(i), s.hasStaleEpoch(i, previous, next):
+	case j.passesCleanEnd(i), j.hasStaleEpoch(i, previous, next):
 		return true
 	case i.first().pos == 0:
 		return i.after.contradicts && next.indexes.positionsFor > 0 || i.after.length > 0 && i.after.likelySeam && i.indexes.against()
 	case i.broken() && (i.indexes.against() || i.isSiblingsTwin()): // without a break, the indexes may be from before a cut
 		return true
 	}
-	trusted := previous.verdict == own || previous.first().pos == 0 && previous.before.continues && next != nil
-	return i.size() <= maxDoubted && (i.before.contradicts && trusted || i.after.contradicts && next.verdict == own)
+	trusted := previous.origin == own || previous.first().pos == 0 && previous.before.continues && next != nil
+	return i.size() <= maxDoubted && (i.before.contradicts && trusted || i.after.contradicts && next.origin == own)
 }
 
 // weighDoubt is for an island that nothing has proved or disproved. It is the
 // log's own unless the damage on both sides is just what a foreign page would leave.
-func (s *Scanner) weighDoubt(i, previous, next *island) {
-	left := i.before.likelySeam && (i.first().pos > 0 || i.after.contradicts && !i.after.resumes && next.verdict == own)
+func (j islandJudge) weighDoubt(i, previous, next *island) {
+	left := i.before.likelySeam && (i.first().pos > 0 || i.after.contradicts && !i.after.resumes && next.origin == own)
 	right := i.after.likelySeam || i.after.endsFile && i.size() <= pageSize
 	switch {
 	case isBesideForeign(previous, next) || !i.broken() || !left || !right || i.size() > maxDoubted:
-	case next != nil && (s.breaksSequence(previous, i, next) || s.breaksTime(previous, i, next)):
+	case next != nil && (j.breaksSequence(previous, i, next) || j.breaksTime(previous, i, next)):
 		i.condemn(previous)
 	default:
-		i.verdict = doubtful
+		i.origin = doubtful
 		for at := range i.pieces {
 			i.pieces[at].doubtful = true
 		}
@@ -178,7 +177,7 @@ func (i *island) condemn(previous *island) {
 	for at := range i.pieces {
 		i.pieces[at].markForeign()
 	}
-	if i.verdict = foreign; i.before.length > 0 {
+	if i.origin = foreign; i.before.length > 0 {
 		discard(i.pieces)
 	}
 }
@@ -187,12 +186,12 @@ func (i *island) condemn(previous *island) {
 // out of order is foreign as a whole: a run of wrong headers is no flipped field.
 func settleIslands(islands []*island) {
 	for at, i := range islands {
-		if (i.verdict == undecided || i.verdict == doubtful) && i.isOutOfOrder() {
+		if (i.origin == undecided || i.origin == doubtful) && i.isOutOfOrder() {
 			i.condemn(islands[at-1])
 		}
 	}
 	for at, i := range islands {
-		if i.verdict != doubtful {
+		if i.origin != doubtful {
 			continue
 		}
 		stays := !isBesideForeign(islands[at-1], islandAt(islands, at+1))
@@ -214,12 +213,12 @@ func (i *island) isOutOfOrder() bool {
 		}
 	}
 	seams := i.before.atSector && (i.after.atSector || i.after.endsFile)
-	return seams && blamed > 1 && 2*blamed >= len(i.pieces) || i.verdict == doubtful && blamed > 0
+	return seams && blamed > 1 && 2*blamed >= len(i.pieces) || i.origin == doubtful && blamed > 0
 }
 
 // isBesideForeign reports a neighbour that explains the seam between them.
 func isBesideForeign(previous, next *island) bool {
-	return previous.verdict == foreign || next != nil && next.verdict == foreign
+	return previous.origin == foreign || next != nil && next.origin == foreign
 }
 
 // discard turns batches into garbage, which remembers how many were intact.

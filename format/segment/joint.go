@@ -44,13 +44,16 @@ func splitsAtSector(a, b piece) bool {
 	return crosses && (a.size == b.size && (b.first != a.last+1 || b.epoch != a.epoch) || b.epoch < a.epoch && b.epoch >= 0)
 }
 
-func (s *Scanner) jointBetween(left, right []piece) joint {
+// jointReader describes joints from the bytes in them.
+type jointReader struct{ *source }
+
+func (r jointReader) between(left, right []piece) joint {
 	last, next := left[len(left)-1], right[0]
 	if next.pos == last.end() {
-		return s.unbrokenJoint(left, right)
+		return r.unbroken(left, right)
 	}
-	j := joint{length: next.pos - last.end(), endsRecord: s.endsRecord(last.end(), next.pos)}
-	broken := s.claimAfter(last)
+	j := joint{length: next.pos - last.end(), endsRecord: r.endsRecord(last.end(), next.pos)}
+	broken := r.claimAfter(last)
 	if len(right) == 1 || right[1].first == next.last+1 || !isDense(right[1:]) { // or else its offset is damaged too
 		j.compare(broken, next, next.size == j.length && isDense(left) && isDense(right))
 	}
@@ -59,37 +62,37 @@ func (s *Scanner) jointBetween(left, right []piece) joint {
 		reach = broken.end
 	}
 	holdsEnd := func(unit int64) bool { return sectorEnd(last.end(), unit) < min(reach, next.pos+uncovered) }
-	switch j.atSector = holdsEnd(SectorSize) && !s.isWiped(last.end(), next.pos); {
+	switch j.atSector = holdsEnd(SectorSize) && !r.isWiped(last.end(), next.pos); {
 	case !j.atSector:
 		j.contradicts = false
 	case j.continues:
-		j.likelySeam = holdsEnd(pageSize) && s.isSpliced(last.end(), next.pos)
+		j.likelySeam = holdsEnd(pageSize) && r.isSpliced(last.end(), next.pos)
 	default: // after a seam comes the rest of one batch, and no more
 		j.likelySeam = holdsEnd(pageSize) && next.pos-reach < min(pageSize, 2*max(largest(left), largest(right), reach-last.end()))
 	}
 	return j
 }
 
-// unbrokenJoint takes a step back for a contradiction only if two batches on each side bear it out.
-func (s *Scanner) unbrokenJoint(left, right []piece) joint {
+// unbroken takes a step back for a contradiction only if two batches on each side bear it out.
+func (r jointReader) unbroken(left, right []piece) joint {
 	last, next := left[len(left)-1], right[0]
 	j := joint{atSector: next.pos == 0 || splitsAtSector(last, next), continues: next.first == last.last+1}
 	inStep := func(a, b piece) bool { return b.first == a.last+1 && b.epoch == a.epoch }
 	borneOut := len(right) > 1 && inStep(next, right[1]) && (len(left) == 1 || inStep(left[len(left)-2], last))
-	doubled := next.width() > 0 && s.repeatsAt(next, next.pos-(last.last+1-next.first)/next.width()*next.size)
+	doubled := next.width() > 0 && r.repeatsAt(next, next.pos-(last.last+1-next.first)/next.width()*next.size)
 	j.likelySeam, j.contradicts = j.atSector, j.atSector && next.pos > 0 && borneOut && !next.follows(last.last, last.epoch) && !doubled
 	return j
 }
 
-func (s *Scanner) jointAtEnd(left []piece) joint {
+func (r jointReader) atEnd(left []piece) joint {
 	end := left[len(left)-1].end()
-	return joint{length: s.size - end, endsFile: true, endsRecord: end < s.size && s.endsRecord(end, s.size)}
+	return joint{length: r.size - end, endsFile: true, endsRecord: end < r.size && r.endsRecord(end, r.size)}
 }
 
 // claimAfter reads the header that follows an intact batch, as far as it can be believed.
-func (s *Scanner) claimAfter(last piece) claim {
+func (r jointReader) claimAfter(last piece) claim {
 	pos := last.end()
-	h := s.header(pos)
+	h := r.header(pos)
 	if !h.Framed() {
 		return claim{}
 	}
@@ -156,13 +159,13 @@ func largest(pieces []piece) (size int64) {
 }
 
 // isWiped reports bad bytes that are explained by a bad sector, or by zeros.
-func (s *Scanner) isWiped(from, to int64) bool {
+func (r jointReader) isWiped(from, to int64) bool {
 	const zeros = 64
-	if s.sectors.touches(from, to) {
+	if r.sectors.touches(from, to) {
 		return true
 	}
 	for ; from < to; from += maxRead {
-		if bytes.Contains(s.peek(from, min(to-from, maxRead)), zeroBlock[:zeros]) {
+		if bytes.Contains(r.peek(from, min(to-from, maxRead)), zeroBlock[:zeros]) {
 			return true
 		}
 	}
@@ -172,11 +175,11 @@ func (s *Scanner) isWiped(from, to int64) bool {
 // isSpliced reports a batch that fails its CRC as one would whose second half is
 // a sibling's: no flipped bit explains it, and its records are still well formed.
 // Compressed batches of two logs would not have the same size.
-func (s *Scanner) isSpliced(from, to int64) bool {
+func (r jointReader) isSpliced(from, to int64) bool {
 	if to-from >= pageSize {
 		return false
 	}
-	b := batch.Batch(s.peek(from, to-from))
+	b := batch.Batch(r.peek(from, to-from))
 	if _, _, flipped := b.FlippedBit(); flipped || b.Codec() != batch.None {
 		return false
 	}
@@ -185,11 +188,11 @@ func (s *Scanner) isSpliced(from, to int64) bool {
 
 // endsRecord reports bytes that are a record's headers, and then whole records.
 // No batch begins so: after the zero of its offset's first byte comes another.
-func (s *Scanner) endsRecord(from, to int64) bool {
+func (r jointReader) endsRecord(from, to int64) bool {
 	if to-from > maxHeld {
 		return false
 	}
-	data := s.peek(from, to-from)
+	data := r.peek(from, to-from)
 	next := func(skip bool) int64 {
 		value, n := binary.Varint(data)
 		if n <= 0 || value < -1 || skip && value > int64(len(data)-n) {

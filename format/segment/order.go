@@ -3,39 +3,40 @@ package segment
 import (
 	"math/bits"
 	"slices"
-
-	"kafsck/format/batch"
 )
 
-// judge takes out foreign islands. It then blames the fewest batches that restore
-// the order of offsets and of epochs, neither of which is under the CRC.
-func (s *Scanner) judge(pieces []piece) {
-	islands := s.findIslands(pieces)
-	s.judgeIslands(islands)
-	s.blameOrder(pieces)
+// orderJudge weighs offsets and epochs, neither of which is under the CRC.
+type orderJudge struct {
+	*source
+	predecessor
+}
+
+// judge blames the fewest batches that restore the order, and mends those that it can.
+func (j orderJudge) judge(pieces []piece, islands []*island) {
+	j.blameOrder(pieces)
 	for from, to := range runs(pieces, isMisplaced) {
-		s.markDuplicates(pieces, from, to)
+		j.markDuplicates(pieces, from, to)
 	}
 	settleIslands(islands)
 	discardMisfits(pieces)
 	for from, to := range runs(pieces, isMisplaced) {
-		s.mendOffsets(pieces, from, to)
+		j.mendOffsets(pieces, from, to)
 	}
 	for from, to := range runs(pieces, func(p piece) bool { return p.cause == BadEpoch }) {
-		s.mendEpochs(pieces, from, to)
+		j.mendEpochs(pieces, from, to)
 	}
 }
 
 func isMisplaced(p piece) bool { return p.cause == BadOffset && p.proven && !p.doubtful }
 
-func (s *Scanner) blameOrder(pieces []piece) {
-	keptOffsets := heaviestChain(s.offsetLinks(pieces), len(pieces))
+func (j orderJudge) blameOrder(pieces []piece) {
+	keptOffsets := heaviestChain(j.offsetLinks(pieces), len(pieces))
 	for i := range pieces {
 		if p := &pieces[i]; p.proven && !keptOffsets[i] {
 			p.cause, p.mendable = BadOffset, false
 		}
 	}
-	keptEpochs := heaviestChain(s.epochLinks(pieces), len(pieces))
+	keptEpochs := heaviestChain(j.epochLinks(pieces), len(pieces))
 	for i := range pieces {
 		if p := &pieces[i]; p.cause == Good && p.epoch != -1 && !keptEpochs[i] {
 			p.cause = BadEpoch
@@ -50,10 +51,10 @@ const (
 	anchoredWeight = batchWeight << 16
 )
 
-func (s *Scanner) offsetLinks(pieces []piece) []link {
+func (j orderJudge) offsetLinks(pieces []piece) []link {
 	// Batches with no gap between them have equal drift, even across one with a wrong offset.
 	drift := make([]int64, len(pieces)+1)
-	expected := s.lastOffset + 1
+	expected := j.lastOffset + 1
 	for i, p := range pieces {
 		drift[i+1] = p.first - expected
 		expected += p.width()
@@ -68,9 +69,9 @@ func (s *Scanner) offsetLinks(pieces []piece) []link {
 	}
 
 	var links []link
-	grounded := s.adjacent
+	grounded := j.adjacent
 	for i, p := range pieces {
-		if grounded = p.proven && s.mayHold(pieces, i, grounded); !grounded {
+		if grounded = p.proven && j.mayHold(pieces, i, grounded); !grounded {
 			continue
 		}
 		weight := int64(batchWeight)
@@ -87,16 +88,16 @@ func (s *Scanner) offsetLinks(pieces []piece) []link {
 // mayHold applies the segment's bounds. Segments can overlap, and old cleaners
 // overflowed them, so a batch may lie past the ceiling. But it must be joined to
 // one that the segment may hold, and have a neighbour to vouch for its offset.
-func (s *Scanner) mayHold(pieces []piece, i int, joined bool) bool {
-	p, ceiling := pieces[i], s.segment.ceiling()
-	previous := s.lastOffset
+func (j orderJudge) mayHold(pieces []piece, i int, joined bool) bool {
+	p, ceiling := pieces[i], j.segment.ceiling()
+	previous := j.lastOffset
 	if i > 0 {
 		previous = pieces[i-1].last
 	}
-	if !p.follows(s.lastOffset, -1<<31) || joined && s.overshootsEnd(p, previous) {
+	if !p.follows(j.lastOffset, -1<<31) || joined && j.overshootsEnd(p, previous) {
 		return false
 	}
-	if p.last < ceiling || s.lastOffset >= ceiling {
+	if p.last < ceiling || j.lastOffset >= ceiling {
 		return true
 	}
 	vouchedBefore := joined && (p.first == previous+1 || p.first > previous && previous >= ceiling)
@@ -104,11 +105,11 @@ func (s *Scanner) mayHold(pieces []piece, i int, joined bool) bool {
 	return vouchedBefore || vouchedAfter
 }
 
-func (s *Scanner) epochLinks(pieces []piece) []link {
-	epochs := []int64{int64(s.lastEpoch)}
+func (j orderJudge) epochLinks(pieces []piece) []link {
+	epochs := []int64{int64(j.lastEpoch)}
 	var links []link
 	for i, p := range pieces {
-		if p.proven && p.cause != BadOffset && p.epoch >= max(s.lastEpoch, 0) {
+		if p.proven && p.cause != BadOffset && p.epoch >= max(j.lastEpoch, 0) {
 			// Doubled, so that equal epochs chain.
 			links = append(links, link{index: i, low: 2*int64(p.epoch) + 1, high: 2 * int64(p.epoch)})
 			epochs = append(epochs, int64(p.epoch))
@@ -116,7 +117,7 @@ func (s *Scanner) epochLinks(pieces []piece) []link {
 	}
 	for i := range links {
 		links[i].weight = batchWeight + agreement(epochs, i+1)
-		if p := pieces[links[i].index]; p.epoch == s.segment.Evidence.epochAt(p.first) {
+		if p := pieces[links[i].index]; p.epoch == j.segment.Evidence.epochAt(p.first) {
 			links[i].weight += anchoredWeight
 		}
 	}
@@ -152,13 +153,13 @@ func discardMisfits(pieces []piece) {
 
 // markDuplicates recognises a write that was made twice: the same run of batches
 // stands directly before or after this one, and has not taken the place of others.
-func (s *Scanner) markDuplicates(pieces []piece, from, to int) {
+func (j orderJudge) markDuplicates(pieces []piece, from, to int) {
 	run := pieces[from:to]
 	length := run[len(run)-1].end() - run[0].pos
-	if slices.ContainsFunc(run, func(p piece) bool { return !s.repeatsAt(p, p.pos-length) && !s.repeatsAt(p, p.pos+length) }) {
+	if slices.ContainsFunc(run, func(p piece) bool { return !j.repeatsAt(p, p.pos-length) && !j.repeatsAt(p, p.pos+length) }) {
 		return
 	}
-	if run[0].pos%SectorSize == 0 && length%SectorSize == 0 && s.lacksOffsets(pieces, max(from-len(run), 0), min(to+len(run)+1, len(pieces))) {
+	if run[0].pos%SectorSize == 0 && length%SectorSize == 0 && j.lacksOffsets(pieces, max(from-len(run), 0), min(to+len(run)+1, len(pieces))) {
 		return
 	}
 	for i := range run {
@@ -167,8 +168,8 @@ func (s *Scanner) markDuplicates(pieces []piece, from, to int) {
 }
 
 // lacksOffsets reports a gap among the good batches of a range.
-func (s *Scanner) lacksOffsets(pieces []piece, from, to int) bool {
-	last := s.lastOffset
+func (j orderJudge) lacksOffsets(pieces []piece, from, to int) bool {
+	last := j.lastOffset
 	if from > 0 {
 		last = pieces[from-1].last
 	}
@@ -184,19 +185,10 @@ func (s *Scanner) lacksOffsets(pieces []piece, from, to int) bool {
 	return false
 }
 
-func (s *Scanner) repeatsAt(p piece, pos int64) bool {
-	if pos < 0 || pos >= s.size {
-		return false
-	}
-	n := min(p.size, batch.HeaderSize)
-	h := slices.Clone(s.peek(pos, n))
-	return slices.Equal(h, s.peek(p.pos, n)) && s.intact(pos, h)
-}
-
 // mendOffsets renumbers batches that exactly fill the room between their
 // neighbours, where a flipped field explains each.
-func (s *Scanner) mendOffsets(pieces []piece, from, to int) {
-	next, known := s.lastOffset+1, s.adjacent
+func (j orderJudge) mendOffsets(pieces []piece, from, to int) {
+	next, known := j.lastOffset+1, j.adjacent
 	if from > 0 {
 		next, known = pieces[from-1].last+1, pieces[from-1].proven && !pieces[from-1].doubtful
 	}
@@ -204,8 +196,8 @@ func (s *Scanner) mendOffsets(pieces []piece, from, to int) {
 	switch {
 	case to < len(pieces) && pieces[to].proven && !pieces[to].wrapper:
 		end = pieces[to].first
-	case pieces[to-1].end() >= s.zerosFrom():
-		end = max(s.segment.NextBase, s.segment.End)
+	case pieces[to-1].end() >= j.zerosFrom():
+		end = max(j.segment.NextBase, j.segment.End)
 	}
 	run, right := pieces[from:to], next
 	for i, p := range run {
@@ -228,13 +220,13 @@ func fillsPages(pos, size int64) bool { return pos%pageSize == 0 && size%pageSiz
 
 // mendEpochs gives batches the epoch that their neighbours or the checkpoint prove. Two in a
 // row with the same wrong epoch were written so, and are left as they are.
-func (s *Scanner) mendEpochs(pieces []piece, from, to int) {
+func (j orderJudge) mendEpochs(pieces []piece, from, to int) {
 	for i := from; i < to; i++ {
 		if p := pieces[i]; i > from && p.epoch == pieces[i-1].epoch || fillsPages(p.pos, p.size) {
 			return
 		}
 	}
-	before := s.lastEpoch
+	before := j.lastEpoch
 	if i := lastIndexFunc(pieces[max(from-lookahead, 0):from], isGood); i >= 0 {
 		before = pieces[max(from-lookahead, 0)+i].epoch
 	}
@@ -242,10 +234,10 @@ func (s *Scanner) mendEpochs(pieces []piece, from, to int) {
 	if i := slices.IndexFunc(later, isGood); i >= 0 {
 		after = later[i].epoch
 	}
-	before, after = s.segment.epochsAround(pieces[from].pos, pieces[to-1].end(), before, after)
+	before, after = j.segment.epochsAround(pieces[from].pos, pieces[to-1].end(), before, after)
 	for i := from; i < to; i++ {
 		p := &pieces[i]
-		if right := rightEpoch(s.segment.Evidence.epochAt(p.first), before, after); right >= 0 && right != p.epoch {
+		if right := rightEpoch(j.segment.Evidence.epochAt(p.first), before, after); right >= 0 && right != p.epoch {
 			p.epoch, p.mendable = right, true
 		}
 	}

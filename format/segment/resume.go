@@ -3,28 +3,27 @@ package segment
 import (
 	"bytes"
 	"encoding/binary"
-	"math/bits"
 
 	"kafsck/format/batch"
 )
 
 // resume finds the first batch after damage at pos that is not a part of the
 // damaged batch, or returns limit.
-func (s *Scanner) resume(pos, limit int64, damaged claim) int64 {
+func (f *framer) resume(pos, limit int64, damaged claim) int64 {
 	var copied [batch.HeaderSize]byte
-	records := recordWalk{source: &s.source, next: pos + batch.HeaderSize}
+	records := recordWalk{source: f.source, next: pos + batch.HeaderSize}
 	for from := pos + 1; ; {
-		at := s.nextHeader(from, limit)
+		at := f.nextHeader(from, limit)
 		if at >= limit {
 			return limit
 		}
-		h := batch.Batch(copied[:copy(copied[:], s.header(at))])
-		if !s.intact(at, h) {
+		h := batch.Batch(copied[:copy(copied[:], f.header(at))])
+		if !f.intact(at, h) {
 			from = at + 1
 			continue
 		}
-		lastAt, chainEnd := s.chain(at, min(limit, at+calmBytes))
-		if !s.embedded(at, chainEnd, h, damaged, &records) {
+		lastAt, chainEnd := f.chain(at, min(limit, at+calmBytes))
+		if !f.embedded(at, chainEnd, h, damaged, &records) {
 			return at
 		}
 		// The chain's last batch may be torn, and so claim bytes that are the log's.
@@ -32,86 +31,76 @@ func (s *Scanner) resume(pos, limit int64, damaged claim) int64 {
 	}
 }
 
-// chain follows lengths from an intact batch while they lead to plausible headers,
-// and stops once it has reached limit. It returns the bounds of the last batch.
-func (s *Scanner) chain(pos, limit int64) (lastAt, end int64) {
-	for pos < limit {
-		h := s.header(pos)
-		if !h.Plausible() || h.Size() > s.size-pos {
-			break
-		}
-		lastAt, pos = pos, pos+h.Size()
+// embedded reports whether a chain of valid batches is the content of a record.
+// A valid CRC is no proof, as people do store whole batches in values.
+func (f *framer) embedded(at, chainEnd int64, h batch.Batch, damaged claim, records *recordWalk) bool {
+	if chainEnd-at < calmBytes && f.followsLength(at, chainEnd-at) {
+		return true
 	}
-	return lastAt, pos
+	// A broker that starts on a torn batch writes behind it, from its first offset again.
+	behindTear := damaged.believed && h.BaseOffset() == damaged.first && chainEnd >= f.zerosFrom()
+	if records.holds(at, chainEnd) && (damaged.confirmed || !behindTear) {
+		return true
+	}
+	// Snappy can leave a wrapper's last message as it is, CRC and all.
+	if damaged.confirmed && h.Magic() < 2 && at+h.Size() == damaged.end && (h.BaseOffset() <= damaged.last || h.BaseOffset() >= f.segment.ceiling()) {
+		return true
+	}
+	if !damaged.believed || chainEnd >= damaged.end {
+		return false
+	}
+	return damaged.confirmed || h.BaseOffset() != damaged.last+1 && chainEnd < f.zerosFrom() && chainEnd-at < calmBytes
 }
 
-// nextHeader finds the first plausible header from one position up to limit,
-// which it returns if there is none.
-func (s *Scanner) nextHeader(pos, limit int64) int64 {
-	const magicAt = 16
-	for last := min(limit, s.zerosFrom(), s.size-batch.MinSize+1); pos < last && s.err == nil; {
-		data := s.view(pos, 2*batch.HeaderSize)
-		n := int64(len(data))
-		if pos+n < s.size {
-			n -= batch.HeaderSize
-		}
-		n = min(n, last-pos)
-		magics := data[magicAt : magicAt+n]
-		for i := nextMagic(magics, 0); i < len(magics); i = nextMagic(magics, i+1) {
-			if h := batch.Batch(data[i:]); h.Size() >= batch.MinSize && h.Plausible() {
-				return pos + int64(i)
-			}
-		}
-		pos += n
-	}
-	return limit
+// followsLength reports whether the bytes before pos spell size as a record
+// spells the length of its value.
+func (f *framer) followsLength(pos, size int64) bool {
+	before := f.peek(max(pos-binary.MaxVarintLen32, 0), min(pos, binary.MaxVarintLen32))
+	varint := binary.AppendVarint(nil, size)
+	// One byte would match by chance too often.
+	return len(varint) > 1 && bytes.HasSuffix(before, varint) || bytes.HasSuffix(before, binary.BigEndian.AppendUint32(nil, uint32(size)))
 }
 
-// nextMagic finds the next byte from i on that is at most 2, or returns len(data).
-func nextMagic(data []byte, i int) int {
-	const eachByte = 0x0101010101010101
-	for ; i+8 <= len(data); i += 8 {
-		// Subtracting 3 sets a top bit that was clear in the first such byte, and in none before it.
-		word := binary.LittleEndian.Uint64(data[i:])
-		if found := (word - 3*eachByte) &^ word & (0x80 * eachByte); found != 0 {
-			return i + bits.TrailingZeros64(found)/8
-		}
-	}
-	for i < len(data) && data[i] > 2 {
-		i++
-	}
-	return i
+// recordWalk steps through the uncompressed records of a damaged batch for as
+// long as they are well formed. It needs nothing of the batch's header.
+type recordWalk struct {
+	*source
+	next             int64 // the record after this one, or -1 once one was malformed
+	keyAt, valueEnds int64
 }
 
-var zeroBlock [minRead]byte
-
-// zerosFrom is where the zeros that end the file begin, or its size.
-func (s *Scanner) zerosFrom() int64 {
-	if s.dataEnd < 0 {
-		s.dataEnd = s.size
-		for step := int64(minRead); s.dataEnd > 0 && s.err == nil; step = min(2*step, maxRead) {
-			from := max(s.dataEnd-step, 0)
-			data := trimZeros(s.peek(from, s.dataEnd-from))
-			if s.dataEnd = from + int64(len(data)); len(data) > 0 {
-				break
-			}
-		}
+// holds reports whether a stretch lies within one record's key and value. The
+// stretches must come in order.
+func (w *recordWalk) holds(from, to int64) bool {
+	for w.next >= 0 && w.next <= from {
+		w.step()
 	}
-	return s.dataEnd
+	return w.next >= 0 && from > w.keyAt && to <= w.valueEnds
 }
 
-func (s *Scanner) allZeros(from, to int64) bool {
-	for to = min(to, s.zerosFrom()); from < to; from += maxRead {
-		if len(trimZeros(s.peek(from, min(to-from, maxRead)))) > 0 {
-			return false
+func (w *recordWalk) step() {
+	at, malformed := w.next, false
+	varint := func() int64 {
+		value, size := binary.Varint(w.peek(min(at, w.size), binary.MaxVarintLen64))
+		at, malformed = at+int64(size), malformed || size <= 0
+		if malformed {
+			at = w.size
 		}
+		return value
 	}
-	return true
-}
-
-func trimZeros(data []byte) []byte {
-	for bytes.HasSuffix(data, zeroBlock[:]) {
-		data = data[:len(data)-len(zeroBlock)]
+	skip := func(size int64) {
+		malformed = malformed || size < -1 || size > maxBelieved
+		at += min(max(size, 0), maxBelieved)
 	}
-	return bytes.TrimRight(data, "\x00")
+	length := varint()
+	end := at + length
+	attributes, _, offsetDelta := varint(), varint(), varint()
+	w.keyAt = at
+	skip(varint())
+	skip(varint())
+	w.valueEnds, w.next = at, end
+	// Only the headers are left, and they are seldom long.
+	if malformed || attributes != 0 || offsetDelta < 0 || length > maxBelieved || at >= end || end-at > 64<<10 {
+		w.next = -1
+	}
 }

@@ -2,7 +2,6 @@ package segment
 
 import (
 	"fmt"
-	"hash/crc32"
 	"syscall"
 
 	"kafsck/format/batch"
@@ -19,31 +18,29 @@ type Scanner struct {
 	Span
 
 	source
-	segment Segment
-	ahead   readAhead
-
-	// What the last readable batch leaves for the next one to follow.
-	lastOffset int64
-	lastEpoch  int32
-	adjacent   bool // no bad bytes have come since
+	predecessor
+	framer framer
+	ahead  readAhead
 
 	orderedUntil int64   // batches that start before this are known to be in order
 	settled      []piece // spans that have been examined, but not yet yielded
 	mended       [batch.HeaderSize]byte
+}
 
-	// What keeps the work on a damaged file linear.
-	wasted   int64
-	searched int64
-	marks    map[*crc32.Table][]uint32
-	dataEnd  int64
+// predecessor is what the last readable batch leaves for the next one to follow.
+type predecessor struct {
+	lastOffset int64
+	lastEpoch  int32
+	adjacent   bool // no bad bytes have come since
 }
 
 // Scan starts at the file's first byte.
 func (s Segment) Scan() *Scanner {
 	scanner := &Scanner{
-		source: source{r: s.Log, size: s.Size}, segment: s,
-		lastOffset: s.Base - 1, lastEpoch: -1, adjacent: true, dataEnd: -1,
+		source:      source{r: s.Log, size: s.Size, segment: s, dataEnd: -1},
+		predecessor: predecessor{lastOffset: s.Base - 1, lastEpoch: -1, adjacent: true},
 	}
+	scanner.framer.source = &scanner.source
 	if s.Salvage {
 		scanner.sectors.File = s.Log
 	}
@@ -184,12 +181,6 @@ func (s *Scanner) jumpIsInOrder(pos int64) bool {
 	}
 	s.orderedUntil = halfway
 	return true
-}
-
-// overshootsEnd reports a last batch that stands after a gap, and that would
-// end the log just where the checkpoint says if it did not.
-func (s *Scanner) overshootsEnd(p piece, previous int64) bool {
-	return p.first > previous+1 && !p.wrapper && previous+1+p.width() == s.segment.End && p.end() >= s.zerosFrom()
 }
 
 func (s *Scanner) follow(b batch.Batch) {

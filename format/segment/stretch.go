@@ -92,10 +92,6 @@ func (s *Stretch) zeroed(file *Scanner) bool {
 	return s.causes&(1<<Zeros) != 0 || at < s.End() && file.zerosAt(at, zeroRun)
 }
 
-func (s *Scanner) zerosAt(pos, n int64) bool {
-	return pos >= s.size || len(trimZeros(s.peek(pos, min(n, s.size-pos)))) == 0
-}
-
 // StretchAt returns the stretch that holds a byte. It is empty where a good batch does.
 func (k *Seeker) StretchAt(position int64) (stretch Stretch, err error) {
 	c := k.FromPosition(position)

@@ -18,18 +18,18 @@ func (t testimony) against() bool {
 	return t.positionsAgainst > 0 && t.positionsFor == 0 || t.timesAgainst > 0 && t.timesFor == 0
 }
 
-func (s *Scanner) askIndexes(islands []*island) {
-	e := s.segment.Evidence
+func (j islandJudge) askIndexes(islands []*island) {
+	e := j.segment.Evidence
 	if e == nil || e.Indexes == nil {
 		return
 	}
 	e.Indexes(func(offsets, times *index.File) {
 		for _, i := range islands {
 			if offsets != nil {
-				s.askPositions(i, offsets)
+				j.askPositions(i, offsets)
 			}
 			if times != nil {
-				s.askTimes(i, times)
+				j.askTimes(i, times)
 			}
 		}
 	})
@@ -46,12 +46,12 @@ func (s *Scanner) askIndexes(islands []*island) {
 	}
 }
 
-func (s *Scanner) askPositions(i *island, offsets *index.File) {
+func (j islandJudge) askPositions(i *island, offsets *index.File) {
 	from := sort.Search(offsets.Len(), func(slot int) bool { return offsets.At(slot).Position >= i.first().pos })
 	for slot := from; slot < min(from+nearby, offsets.Len()); slot++ {
 		entry := offsets.At(slot)
 		at := sort.Search(len(i.pieces), func(n int) bool { return i.pieces[n].end() > entry.Position })
-		if at == len(i.pieces) || entry.Position < i.first().pos || entry.Offset < s.segment.Base || offsets.Err() != nil {
+		if at == len(i.pieces) || entry.Position < i.first().pos || entry.Offset < j.segment.Base || offsets.Err() != nil {
 			return
 		}
 		// A follower's entry may name a later batch's offset, and an old one the first. Neither says anything.
@@ -64,7 +64,7 @@ func (s *Scanner) askPositions(i *island, offsets *index.File) {
 	}
 }
 
-func (s *Scanner) askTimes(i *island, times *index.File) {
+func (j islandJudge) askTimes(i *island, times *index.File) {
 	from := sort.Search(times.Len(), func(slot int) bool { return times.At(slot).Offset >= i.first().first })
 	for slot := from; slot < min(from+nearby, times.Len()); slot++ {
 		entry := times.At(slot)
@@ -72,7 +72,7 @@ func (s *Scanner) askTimes(i *island, times *index.File) {
 		if at == len(i.pieces) || times.Err() != nil {
 			return
 		}
-		switch h := s.headerOf(i.pieces[at]); {
+		switch h := j.headerOf(i.pieces[at]); {
 		case h == nil || h.BaseOffset() > entry.Offset || h.MaxTimestamp() < 0:
 		case h.MaxTimestamp() == entry.Timestamp:
 			i.indexes.timesFor++
@@ -83,8 +83,8 @@ func (s *Scanner) askTimes(i *island, times *index.File) {
 }
 
 // headerOf is nil unless a batch's header is there as it was written. It lasts until the next read.
-func (s *Scanner) headerOf(p piece) batch.Batch {
-	if h := s.header(p.pos); p.size > 0 && p.cause == Good && h.Framed() {
+func (j islandJudge) headerOf(p piece) batch.Batch {
+	if h := j.header(p.pos); p.size > 0 && p.cause == Good && h.Framed() {
 		return h
 	}
 	return nil
@@ -92,8 +92,8 @@ func (s *Scanner) headerOf(p piece) batch.Batch {
 
 // hasStaleEpoch reports batches from before the epoch that the checkpoint gives
 // their offsets, where a neighbour shows that the checkpoint is right.
-func (s *Scanner) hasStaleEpoch(i, previous, next *island) bool {
-	stored := func(p piece) int32 { return s.segment.Evidence.epochAt(p.first) }
+func (j islandJudge) hasStaleEpoch(i, previous, next *island) bool {
+	stored := func(p piece) int32 { return j.segment.Evidence.epochAt(p.first) }
 	stale := func(p piece) bool { return p.epoch >= 0 && p.epoch < stored(p) }
 	confirms := func(p piece) bool { return p.epoch == stored(i.first()) && p.epoch == stored(p) }
 	if len(i.pieces) == 1 && !i.broken() { // one flipped field explains that
@@ -104,13 +104,13 @@ func (s *Scanner) hasStaleEpoch(i, previous, next *island) bool {
 
 // breaksSequence reports a batch that has no place in a producer's sequence.
 // That is known where one producer wrote every offset from before the island to after it.
-func (s *Scanner) breaksSequence(previous, i, next *island) bool {
+func (j islandJudge) breaksSequence(previous, i, next *island) bool {
 	type numbering struct {
 		producer, lead int64 // lead is how far the offset is ahead of the sequence
 		epoch          int16
 	}
 	numberingOf := func(p piece) numbering {
-		if h := s.headerOf(p); h != nil && h.BaseSequence() >= 0 {
+		if h := j.headerOf(p); h != nil && h.BaseSequence() >= 0 {
 			return numbering{h.ProducerID(), h.BaseOffset() - int64(h.BaseSequence()), h.ProducerEpoch()}
 		}
 		return numbering{producer: -1}
@@ -122,10 +122,10 @@ func (s *Scanner) breaksSequence(previous, i, next *island) bool {
 
 // breaksTime reports an island that lies wholly outside the time between its
 // neighbours, in a log whose timestamps otherwise never go back.
-func (s *Scanner) breaksTime(previous, i, next *island) bool {
+func (j islandJudge) breaksTime(previous, i, next *island) bool {
 	timesOf := func(pieces []piece) (times []int64) {
 		for _, p := range pieces {
-			if h := s.headerOf(p); h != nil {
+			if h := j.headerOf(p); h != nil {
 				times = append(times, h.MaxTimestamp())
 			}
 		}

@@ -3,6 +3,7 @@ package segment
 import (
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"sync"
 
@@ -28,6 +29,12 @@ type source struct {
 	err        error
 	// sectors has no File unless the segment is salvaged.
 	sectors Salvager
+	segment Segment
+
+	// What keeps the work on a damaged file linear.
+	wasted  int64
+	marks   map[*crc32.Table][]uint32
+	dataEnd int64
 }
 
 type window struct {
