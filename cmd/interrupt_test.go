@@ -95,6 +95,14 @@ func TestAPlainUserKeepsGroupAndModeAndSaysSo(t *testing.T) {
 	if file := corpus.Fingerprint(t, dir)["orders-1/00000000000000000410.index"]; file.GID != nobody || file.Mode != 0o664 {
 		t.Errorf("%+v", file)
 	}
+
+	// Under another owner, this mode would lock the broker out.
+	log := filepath.Join(dir, "orders-0", "00000000000000000420.log")
+	must(t, os.Chown(log, 4321, 8765))
+	must(t, os.Chmod(log, 0o644))
+	before := corpus.Fingerprint(t, filepath.Dir(log))
+	run("repair", "--apply", "--accept", "data-loss", "orders-0").want(t, exitFailed, "belongs to 4321:8765", "nothing was changed")
+	before.AssertSame(t, filepath.Dir(log))
 }
 
 func TestWritersExplainADirectoryThatTheyMayNotWrite(t *testing.T) {

@@ -58,6 +58,21 @@ func TestTrimLeadsOutOfAFullDisk(t *testing.T) {
 	kafsck(t, "trim", "--apply", "--free", "2MiB", dir).want(t, exitOK, "There is nothing to remove")
 }
 
+func TestTrimDoesNotCountWhatRefillsRootsReserve(t *testing.T) {
+	healthy := damage.Healthy(t, damage.Clean)
+	for range 24 {
+		damage.Add(t, healthy, damage.Orders, damage.Clean)
+	}
+	small := volume.MountExt4(t, t.TempDir())
+	dir := filepath.Join(small, "kafka")
+	corpus.CopyDirTo(t, healthy, dir)
+	volume.Fill(t, small)
+	trim := []string{"trim", "--apply", "--free", "600KiB", "--accept", "data-loss", dir}
+	kafsck(t, trim...).want(t, exitDamage, "Only 0 B is free", "reserve", "again")
+	kafsck(t, trim...) // the kernel keeps up to 2% more for itself
+	kafsck(t, trim...).want(t, exitOK, "covers the 600 KiB")
+}
+
 func TestTrimMovesOffAFullDiskAndUndoBringsAllBack(t *testing.T) {
 	dir, spare := fullDirectory(t), filepath.Join(t.TempDir(), "spare")
 	before := corpus.Fingerprint(t, dir)
@@ -67,7 +82,6 @@ func TestTrimMovesOffAFullDiskAndUndoBringsAllBack(t *testing.T) {
 		t.Errorf("the undo file is %q", undoFile)
 	}
 	kafsck(t, "verify", dir).want(t, exitOK)
-	must(t, unix.Mount("", filepath.Dir(dir), "", unix.MS_REMOUNT, "size=16m,nr_inodes=2000"))
 	kafsck(t, "undo", undoFile).want(t, exitOK)
 	before.AssertSame(t, dir)
 }

@@ -57,7 +57,7 @@ func VolumeOf(path string) (Volume, error) {
 	if err := unix.Statfs(path, &stat); err != nil {
 		return Volume{}, &fs.PathError{Op: "statfs", Path: path, Err: err}
 	}
-	volume := Volume{Bytes: int64(stat.Blocks) * blockSize(&stat), FreeInodes: int64(stat.Ffree)}
+	volume := Volume{Bytes: int64(stat.Blocks) * blockSize(&stat), UnusedBytes: int64(stat.Bfree) * blockSize(&stat), FreeInodes: int64(stat.Ffree)}
 	if stat.Files == 0 {
 		volume.FreeInodes = -1
 	}

@@ -11,6 +11,8 @@ import (
 // Volume is the size of a file system. Its free bytes come from FS.Free.
 type Volume struct {
 	Bytes int64
+	// UnusedBytes includes those that are reserved for root.
+	UnusedBytes int64
 	// FreeInodes is -1 where the file system has no fixed number of them.
 	FreeInodes int64
 }

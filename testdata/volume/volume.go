@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -23,12 +24,25 @@ func Mount(tb testing.TB, folder, options string) string {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	tb.Cleanup(func() {
-		if err := unix.Unmount(folder, unix.MNT_DETACH); err != nil {
-			tb.Error(err)
-		}
-	})
+	tb.Cleanup(func() { unmount(tb, folder) })
 	return folder
+}
+
+// MountExt4 mounts 16 MiB, of which 5% are reserved for root. It skips the test without root, loop devices or mkfs.ext4.
+func MountExt4(tb testing.TB, folder string) string {
+	tb.Helper()
+	const script = `truncate -s 16M "$0" && mkfs.ext4 -q -b 4096 -m 5 -N 700 -O ^has_journal "$0" && mount -o loop "$0" "$1"`
+	if output, err := exec.CommandContext(tb.Context(), "sh", "-c", script, filepath.Join(tb.TempDir(), "image"), folder).CombinedOutput(); err != nil {
+		tb.Skipf("this user cannot mount an ext4 volume: %s", output)
+	}
+	tb.Cleanup(func() { unmount(tb, folder) })
+	return folder
+}
+
+func unmount(tb testing.TB, folder string) {
+	if err := unix.Unmount(folder, unix.MNT_DETACH); err != nil {
+		tb.Error(err)
+	}
 }
 
 // Fill leaves no byte and no inode free on a volume of up to 16 MiB with a limit on nr_inodes.

@@ -128,12 +128,10 @@ type space struct {
 func (run Trim) space(out *term.Console) space {
 	total := space{enough: true, planned: true}
 	for _, d := range run.Disks {
-		enough, free, err := d.SufficesNow()
+		enough, free, err := d.SufficesNow(run.Applied)
 		out.Fail(err)
 		freed, inodes := d.Freed()
 		planned := d.Suffices(freed, inodes)
-		// A file system may count freed blocks only some seconds later.
-		enough = enough || run.Applied && planned
 		total.free, total.freed, total.wanted, total.start = total.free+free, total.freed+freed, total.wanted+d.WantedBytes, total.start+d.StartBytes
 		total.enough, total.planned = total.enough && enough, total.planned && planned
 	}
@@ -158,6 +156,8 @@ func (run Trim) PrintOutcome(out *term.Console, asJSON bool) (enough bool) {
 	switch {
 	case total.enough:
 		out.PrintIn(term.Green, "%s is free, which covers %s.", text.Size(total.free), goal)
+	case total.planned && run.Applied:
+		out.PrintIn(term.Red, "Only %s is free, which falls short of %s. Root had written into the file system's reserve, often 5%%, and that fills up first.", text.Size(total.free), goal)
 	case total.planned:
 		out.PrintIn(term.Yellow, "That would cover %s.", goal)
 	default:
@@ -194,7 +194,7 @@ func (run Trim) printChanges(out *term.Console, total space) {
 func (run Trim) next(total space) string {
 	pending, words := run.Changes() && !run.Applied, []string{"trim"}
 	switch {
-	case !total.planned && run.Free == "":
+	case run.Free == "" && (!total.planned || run.Applied && !total.enough):
 		words = append(words, "--free", fmt.Sprintf("%dMiB", 4*total.start>>20+1)) // so that the broker can also work for a while
 	case pending && !total.planned: // nobody should paste a command that takes all there is
 		return "ask for less, or grow the disk. This plan takes all that a trim can."
@@ -202,6 +202,8 @@ func (run Trim) next(total space) string {
 		words = append(words, "--apply", "--free", text.Quote(run.Free))
 	case pending:
 		words = append(words, "--apply")
+	case !total.enough && total.planned:
+		return "run the same command again, or ask for more."
 	case !total.enough:
 		return "grow the disk, or move other files off it. A trim can take no more."
 	default:

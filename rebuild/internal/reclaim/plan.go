@@ -48,7 +48,8 @@ type Disk struct {
 	// Kept is what would have helped, but must stay.
 	Kept []Kept
 
-	dirs []*broker.Dir
+	dirs        []*broker.Dir
+	unusedBytes int64
 }
 
 // Kept is a partition from which nothing, or nothing more, may go.
@@ -144,15 +145,22 @@ func (d *Disk) measure(fsys logdir.FS) (logdir.Volume, error) {
 	if err == nil && !known {
 		err = fmt.Errorf("%s: its file system is read-only, or does not tell its free space", d.Path)
 	}
-	d.FreeBytes, d.FreeInodes = free, volume.FreeInodes
+	d.FreeBytes, d.FreeInodes, d.unusedBytes = free, volume.FreeInodes, volume.UnusedBytes
 	return volume, err
 }
 
-// SufficesNow looks at the file system again, after the plan was carried out.
-func (d *Disk) SufficesNow() (enough bool, freeBytes int64, err error) {
+// SufficesNow looks at the file system again. Once the plan is applied, it adds what
+// that has yet to count, as some do only seconds later. The result can still fall short of
+// the plan's: where root has written into its reserve, freed blocks fill that up first.
+func (d *Disk) SufficesNow(applied bool) (enough bool, freeBytes int64, err error) {
 	now := *d
 	_, err = now.measure(d.dirs[0].FS)
-	return now.Suffices(0, 0), now.FreeBytes, err
+	if !applied {
+		return now.Suffices(0, 0), now.FreeBytes, err
+	}
+	bytes, inodes := d.Freed()
+	now.FreeBytes += max(d.unusedBytes+bytes-now.unusedBytes, 0)
+	return now.Suffices(0, max(d.FreeInodes+inodes-now.FreeInodes, 0)), now.FreeBytes, err
 }
 
 // add counts what a start writes: the lock, the checkpoints and the metadata log's
