@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"errors"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -60,6 +61,7 @@ func runVerify(a *app, cmd *cobra.Command, o *verifyOptions, paths []string) err
 	if o.modifiedSince != 0 {
 		options.ModifiedSince = time.UnixMilli(o.modifiedSince)
 	}
+	debug.SetGCPercent(40) // what is learned of each partition stays in use, so the usual headroom would double the memory
 	a.Progress.Start("verify", dirs)
 	found := verify.Run(dirs, options)
 	a.Progress.Stop()

@@ -102,7 +102,7 @@ var nodeCodes = map[Code]row{
 		outcomes:  always(RefusesStart),
 		remedy:    RemedyByHand,
 		advice:    "Compare the two with 'kafsck diff', and move the worse one out of its log directory.",
-		meaning:   "A partition is on two disks of a broker",
+		meaning:   "A broker has two folders of one partition",
 		kafkaSays: "`Duplicate log directories`",
 	},
 	DuplicateDirectory: {
@@ -124,7 +124,7 @@ var nodeCodes = map[Code]row{
 		outcomes:  always(RefusesStart),
 		failsDisk: true,
 		remedy:    RemedyTrim,
-		meaning:   "Less than 1 MiB is free",
+		meaning:   "Less than 1 MiB is free, or no inode",
 		kafkaSays: "`No space left on device`",
 	},
 }

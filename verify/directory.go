@@ -90,9 +90,7 @@ func (n *node) check(r *run) {
 		n.checkStartup(r)
 		n.checkReplicasSeen()
 	}
-	if len(n.dirs) > 1 {
-		checkDuplicates(n)
-	}
+	checkDuplicates(n)
 	checkSiblingIDs(n)
 	for _, d := range n.dirs {
 		if d.Whole && !d.Bare {

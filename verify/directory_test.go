@@ -121,7 +121,7 @@ func TestFilesThatRootLeftBehind(t *testing.T) {
 
 func TestFullDisk(t *testing.T) {
 	dir := healthyOrders(t, damage.Clean).Dir
-	wantFinding(t, only(t, runOn(t, posing{free: 4096}, verify.Options{}, dir), verify.DiskFull), verify.Error, verify.RefusesStart, verify.RefusesStart)
+	wantFinding(t, only(t, runOn(t, posing{free: 4096}, verify.Options{}, dir), verify.DiskFull), verify.Error, verify.RefusesStart, verify.RefusesStart, "kafsck trim "+dir)
 	wantNoAlarm(t, "with space", runOn(t, posing{free: 1 << 30}, verify.Options{}, dir))
 }
 

@@ -36,6 +36,12 @@ func eachRelease(t *testing.T, test func(*testing.T, damage.Release)) {
 	}
 }
 
+func onlyInFull(t *testing.T) {
+	if t.Parallel(); !full {
+		t.Skip("needs KAFSCK_FULL=1")
+	}
+}
+
 // trial is one kind of damage after one kind of stop.
 type trial struct {
 	kind damage.Kind

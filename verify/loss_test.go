@@ -68,20 +68,26 @@ func TestATieredPartitionWithoutItsEpochsLosesData(t *testing.T) {
 	}
 }
 
+// unreadableSectors lie in a batch of the orders. TestAnUnreadableSectorAgainstKafka asks a real broker.
+var unreadableSectors = []struct {
+	stop        damage.Stop
+	batch       int
+	into        int64
+	next, crash verify.Outcome
+	lost        string
+}{
+	{damage.Clean, 60, 600, verify.BlocksReaders, verify.BlocksReaders, "offsets 600 to 609"},
+	{damage.Clean, 130, 600, verify.BlocksReaders, verify.RefusesStart, "offsets 1300 to 1309"},
+	{damage.Clean, 148, 0, verify.RefusesStart, verify.RefusesStart, "offsets 1470 to 1489"},
+	{damage.Unflushed, 60, 600, verify.RefusesStart, verify.RefusesStart, "offsets 600 to 609"},
+	{damage.Crashed, 130, 600, verify.RefusesStart, verify.RefusesStart, "offsets 1300 to 1309"},
+}
+
 func TestAnUnreadableSector(t *testing.T) {
-	for _, c := range []struct {
-		stop        damage.Stop
-		batch       int
-		next, crash verify.Outcome
-		lost        string
-	}{
-		{damage.Clean, 60, verify.BlocksReaders, verify.BlocksReaders, "offsets 600 to 609"},
-		{damage.Unflushed, 60, verify.RefusesStart, verify.RefusesStart, "offsets 600 to 609"},
-		{damage.Crashed, 130, verify.RefusesStart, verify.RefusesStart, "offsets 1300 to 1309"},
-	} {
+	for _, c := range unreadableSectors {
 		p, disk := healthyOrders(t, c.stop), &badsectors.FS{}
 		b := p.Batches[c.batch]
-		disk.Spoil(filepath.Join(p.Path, b.File), (b.Position+600)/512*512, 512)
+		disk.Spoil(filepath.Join(p.Path, b.File), (b.Position+c.into)/512*512, 512)
 		report := runOn(t, disk, verify.Options{}, p.Dir)
 		wantFinding(t, only(t, report, verify.Unreadable), verify.Error, c.next, c.crash, "cannot read 512", c.lost)
 		equal(t, "failures and alarms", []int{len(report.Failures), len(alarms(report))}, []int{0, 1})

@@ -3,6 +3,7 @@ package verify
 import (
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +17,12 @@ import (
 
 // numberedSuffixes are those of the files whose name a broker reads an offset from.
 var numberedSuffixes = []string{".log", ".index", ".timeindex", ".txnindex", ".snapshot", logdir.Swap, logdir.Cleaned}
+
+// These follow Snapshots.parse.
+var (
+	kraftSnapshotSuffix  = regexp.MustCompile(`\.checkpoint(\.part|\.deleted)?$`)
+	kraftSnapshotNumbers = regexp.MustCompile(`^\d{20}.\d{10}`)
+)
 
 func checkNames(out *findings, log *broker.Log) {
 	for _, name := range log.Listing.Others {
@@ -33,6 +40,8 @@ func checkForeignName(out *findings, log *broker.Log, name string) {
 	switch suffix := filepath.Ext(name); {
 	case logdir.IsTemp(name):
 		out.add(Leftover, path, "an interrupted kafsck left it; the broker ignores it")
+	case log.IsMetadata() && kraftSnapshotSuffix.MatchString(name) && !kraftSnapshotNumbers.MatchString(name):
+		out.add(ForeignFile, path, "the node reads an offset and an epoch from the name of every %s file here, and this name has none", logdir.KRaftSnapshot).with(forecast.KillsStart)
 	case strings.HasSuffix(name, logdir.Deleted), strings.HasSuffix(name, ".checkpoint.part"):
 		if !log.Dir.Running() {
 			out.add(Leftover, path, "the broker will delete it")

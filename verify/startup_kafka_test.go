@@ -61,9 +61,7 @@ func outcomeOf(broker *kafka.Broker, n *loneNode) verify.Outcome {
 }
 
 func TestASoleVoterWithANewDirectoryIDAgainstKafka(t *testing.T) {
-	if t.Parallel(); !full {
-		t.Skip("needs KAFSCK_FULL=1")
-	}
+	onlyInFull(t)
 	cluster := kafka.NewCluster(t, kafka.ClusterOptions{Brokers: 1, Voters: 1, Dynamic: true})
 	cluster.Start()
 	cluster.Stop()
@@ -86,9 +84,7 @@ func TestASoleVoterWithANewDirectoryIDAgainstKafka(t *testing.T) {
 }
 
 func TestATieredPartitionWithoutItsEpochsAgainstKafka(t *testing.T) {
-	if t.Parallel(); !full {
-		t.Skip("needs KAFSCK_FULL=1")
-	}
+	onlyInFull(t)
 	set := tiered.Unpack(t)
 	check(t, os.Remove(filepath.Join(set.Dir, "archive-0", logdir.EpochsFile)))
 	equal(t, "forecast", run(t, verify.Options{}, set.Dir).LostRecords, tiered.LocalStart)

@@ -189,6 +189,12 @@ var startCases = map[string]startCase{
 		n.addDisk(strings.Repeat("\x00", 90))
 	}},
 	"one partition twice": {verify.DuplicatePartition, verify.RefusesStart, "Duplicate log directories", func(n *loneNode) { n.copyOrders() }},
+	"one partition under two names": {verify.DuplicatePartition, verify.RefusesStart, "Duplicate log directories", func(n *loneNode) {
+		check(n.t, os.CopyFS(n.file("orders-00"), os.DirFS(n.orders.Path)))
+	}},
+	"bootstrap.checkpoint in the metadata folder": {verify.ForeignFile, verify.RefusesStart, "NumberFormatException", func(n *loneNode) {
+		write(n.t, n.file(metadataFolder, "bootstrap.checkpoint"), nil)
+	}},
 
 	"lost+found beside the metadata log": {"", verify.Ignores, "", func(n *loneNode) {
 		check(n.t, os.Mkdir(filepath.Join(n.separateMetadata(), "lost+found"), 0o755))
@@ -253,6 +259,29 @@ func TestWithoutConfigTheFilesStillDecideSomeStarts(t *testing.T) {
 	metadata := n.separateMetadata()
 	check(t, os.Mkdir(filepath.Join(metadata, "lost+found"), 0o755))
 	wantNoAlarm(t, "lost+found", run(t, verify.Options{}, metadata))
+}
+
+func TestLostAndFoundStopsOnlyANodeThatLoadsPartitions(t *testing.T) {
+	for _, node := range clusters.Unpack(t, "4.4-separate-killed").Nodes {
+		check(t, os.Mkdir(filepath.Join(node.Dirs[0], "lost+found"), 0o755))
+		for _, report := range []*verify.Report{run(t, verify.Options{}, node.Dirs...), runWithConfig(t, configOf(t, node)...)} {
+			equal(t, fmt.Sprint("node ", node.ID, " is stopped"), len(alarms(report)) > 0, node.Broker)
+		}
+	}
+}
+
+// Graylog keeps its journal with Kafka's old code, and without a broker.
+func TestAGraylogJournalRaisesNoAlarm(t *testing.T) {
+	journal := t.TempDir()
+	check(t, os.Rename(corpus.Partition(t, "0.9-clean", "java-none-0"), filepath.Join(journal, "messagejournal-0")))
+	for name, content := range map[string]string{
+		logdir.LockFile: "", logdir.CleanShutdownFile: "", logdir.RecoveryPointFile: "0\n1\nmessagejournal 0 10\n", "graylog2-committed-read-offset": "9",
+	} {
+		write(t, filepath.Join(journal, name), []byte(content))
+	}
+	report := run(t, verify.Options{Deep: true}, journal)
+	wantNoAlarm(t, "alarms", report)
+	wantFinding(t, only(t, report, verify.ConfigUnseen), verify.Note, verify.Ignores, verify.Ignores, "KRaft node does not start")
 }
 
 func TestAnUnfinishedCopyIsToBeFinished(t *testing.T) {

@@ -104,7 +104,8 @@ func twinsOf(p *broker.Partition) (twins []*broker.Partition) {
 	return twins
 }
 
-// checkDuplicates finds a partition that the node would load from two directories.
+// checkDuplicates finds a partition that the node would load from two folders. One directory can
+// hold both: orders-0 and orders-00, or two -future folders.
 func checkDuplicates(n *node) {
 	type key struct {
 		topic, suffix string

@@ -20,6 +20,17 @@ import (
 // so any process meets them. It skips the test without root or FUSE.
 func MountDying(tb testing.TB, dir, folder string, bad map[string]badsectors.Range) {
 	tb.Helper()
+	mountDying(tb, dir, folder, bad, syscall.MS_RDONLY)
+}
+
+// MountDyingWritable is MountDying for a broker, which opens every log for writing.
+func MountDyingWritable(tb testing.TB, dir, folder string, bad map[string]badsectors.Range) {
+	tb.Helper()
+	mountDying(tb, dir, folder, bad, 0)
+}
+
+func mountDying(tb testing.TB, dir, folder string, bad map[string]badsectors.Range, flags uintptr) {
+	tb.Helper()
 	if _, err := os.Stat("/dev/fuse"); err != nil || os.Getuid() != 0 {
 		tb.Skip("this user cannot mount a volume with bad sectors")
 	}
@@ -27,7 +38,7 @@ func MountDying(tb testing.TB, dir, folder string, bad map[string]badsectors.Ran
 		tb.Fatal(err)
 	}
 	root := &dyingNode{&fs.LoopbackNode{RootData: &fs.LoopbackRoot{Path: dir}}, bad}
-	server, err := fs.Mount(folder, root, &fs.Options{MountOptions: fuse.MountOptions{DirectMountStrict: true, DirectMountFlags: syscall.MS_RDONLY}})
+	server, err := fs.Mount(folder, root, &fs.Options{MountOptions: fuse.MountOptions{DirectMountStrict: true, DirectMountFlags: flags}})
 	if errors.Is(err, syscall.EPERM) {
 		tb.Skip("this user cannot mount a volume with bad sectors")
 	}
@@ -53,7 +64,7 @@ func (n *dyingNode) WrapChild(_ context.Context, child fs.InodeEmbedder) fs.Inod
 func (n *dyingNode) Open(ctx context.Context, flags uint32) (fs.FileHandle, uint32, syscall.Errno) {
 	file, fuseFlags, errno := n.LoopbackNode.Open(ctx, flags)
 	if bad, spoiled := n.bad[n.Path(nil)]; spoiled && errno == 0 {
-		file = dyingFile{file.(fs.FileReader), file.(fs.FileReleaser), bad}
+		file = dyingFile{file.(fs.FileReader), file.(fs.FileReleaser), file.(fs.FileFsyncer), bad}
 	}
 	return file, fuseFlags, errno
 }
@@ -61,6 +72,7 @@ func (n *dyingNode) Open(ctx context.Context, flags uint32) (fs.FileHandle, uint
 type dyingFile struct {
 	fs.FileReader
 	fs.FileReleaser
+	fs.FileFsyncer
 	bad badsectors.Range
 }
 

@@ -19,9 +19,20 @@ func (f *Faults) checkDisk(d *broker.Dir) {
 	f.checkBootstrapSnapshot(d)
 	f.checkForeignFolders(d)
 	f.checkOwnAccess(d.Dir)
+	f.checkRoom(d.Dir)
+}
+
+// checkRoom passes a volume that is mounted read-only: that is how a careful operator looks at one.
+func (f *Faults) checkRoom(d *logdir.Dir) {
 	const needed = 1 << 20 // a start writes checkpoints, snapshots and index pages
-	if free, known := d.FS.Free(d.Path); known && free < needed {
-		f.add(diskFull, d.Dir, d.Path, "the disk has less than %s free", text.Size(needed))
+	free, known := d.FS.Free(d.Path)
+	volume, err := logdir.VolumeOf(d.Path)
+	switch {
+	case !known:
+	case free < needed:
+		f.add(diskFull, d, d.Path, "the disk has less than %s free", text.Size(needed))
+	case err == nil && volume.FreeInodes == 0:
+		f.add(diskFull, d, d.Path, "the disk has %s free, but no inode, so no file can be made", text.Size(free))
 	}
 }
 

@@ -60,7 +60,7 @@ func lostPart(d *broker.Dir, log *logdir.Partition) string {
 func servedPartitions(n *broker.Node) (count int) {
 	for _, d := range n.Dirs {
 		if !d.Bare {
-			count += len(partitionsIn(d))
+			count += partitionsIn(d)
 		}
 	}
 	return count

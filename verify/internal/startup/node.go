@@ -162,20 +162,32 @@ func LoadsPartitions(d *broker.Dir) bool {
 	if logDirs, _ := configuredDirs(d.Node); configuredMode(d.Node) == KRaft && configured(d) {
 		return hasRole(d.Node, "broker") && slices.ContainsFunc(logDirs, func(path string) bool { return isDir(d, path) })
 	}
-	if d.Metadata() == nil || d.Offsets(logdir.RecoveryPointFile).Exists || len(partitionsIn(d)) > 0 {
+	if d.Metadata() == nil || d.Offsets(logdir.RecoveryPointFile).Exists || partitionsIn(d) > 0 {
 		return true
 	}
 	view, _ := d.Node.Metadata() // the log's own check reports why it is empty
 	return view.EndOffset() == 0 // a node that has never run leaves no sign of its roles
 }
 
-// partitionsIn lists all the folders that the broker would serve, asked for or not.
-func partitionsIn(d *broker.Dir) []*logdir.Partition {
+// partitionsIn counts all the folders that the broker would serve, asked for or not.
+func partitionsIn(d *broker.Dir) int {
+	if count := countServed(d.Dir); d.Whole && count > 0 {
+		return count
+	}
 	dirs, _ := logdir.Resolve(d.FS, d.Path) // the directory was listed before, with its errors
 	if len(dirs) == 0 {
-		return nil
+		return 0
 	}
-	return slices.DeleteFunc(dirs[0].Partitions, func(p *logdir.Partition) bool { return p.Topic == logdir.MetadataTopic || p.Suffix != "" })
+	return countServed(dirs[0])
+}
+
+func countServed(d *logdir.Dir) (count int) {
+	for _, p := range d.Partitions {
+		if p.Topic != logdir.MetadataTopic && p.Suffix == "" {
+			count++
+		}
+	}
+	return count
 }
 
 // Check makes the checks of a node, of which some directory was asked for whole.
