@@ -123,6 +123,7 @@ func observe(t *testing.T, release damage.Release, trials []*trial) {
 		trials[0].seen.Outcome = "refuses-start"
 		return
 	}
+	defer broker.Kill()
 	client := broker.Client()
 	producer := client.Producer(kafka.ProducerOptions{Settings: []string{"retries=0"}})
 	for some := range slices.Chunk(trials, 24) {

@@ -35,7 +35,7 @@ func randomKind(t *testing.T, seed uint64, topic string) damage.Kind {
 }
 
 // freshSeeds begin where no rule was ever fitted. Move it on before mending a miss that it shows.
-const freshSeeds = 7_000_000
+const freshSeeds = 9_000_000
 
 // Whether a consumer meets random damage depends on how it fetches, so a forecast may be gloomier
 // than what is seen. But a harmless one must be right, and so must every loss.
@@ -46,44 +46,52 @@ func TestRandomDamageAgainstKafka(t *testing.T) {
 				t.Parallel()
 				scoreRandomDamage(t, release, stops, *firstSeed)
 			})
-			if full {
-				t.Run("fresh "+stops[0].String(), func(t *testing.T) {
-					t.Parallel()
-					scoreRandomDamage(t, release, stops, freshSeeds+uint64(stops[0])*1000)
-				})
-			}
+			t.Run("fresh "+stops[0].String(), func(t *testing.T) {
+				onlyInFull(t)
+				scoreRandomDamage(t, release, stops, freshSeeds+uint64(stops[0])*1000+uint64(slices.Index(releases, release))*2000)
+			})
 		}
 	})
 }
 
-// scoreRandomDamage leaves out the seeds that are forecast to stop the broker, since all share one.
+// scoreRandomDamage tries 150 seeds. They share one broker, but for those that are
+// forecast to stop it: each of them takes a start, so only the full matrix has them.
 func scoreRandomDamage(t *testing.T, release damage.Release, stops []damage.Stop, firstSeed uint64) {
-	var trials []*trial
+	var shared, alone []*trial
 	reports := map[*trial]*verify.Report{}
-	for seed := firstSeed; len(trials) < 150; seed++ {
-		tr := &trial{kind: randomKind(t, seed, damage.Orders), stop: stops[int(seed)%len(stops)]}
-		if len(trials) < 20 {
+	for i := range 150 {
+		tr := &trial{kind: randomKind(t, firstSeed+uint64(i), damage.Orders), stop: stops[i%len(stops)]}
+		if i < 20 {
 			tr.kind.Topic = damage.Payments
 		}
 		if reports[tr] = run(t, verify.Options{}, tr.kind.MakeFor(t, release, tr.stop).Dir); worstOf(reports[tr]).Outcome != verify.RefusesStart {
-			trials = append(trials, tr)
+			shared = append(shared, tr)
+		} else if full {
+			alone = append(alone, tr)
 		}
 	}
-	observe(t, release, trials)
+	observe(t, release, shared)
+	for _, tr := range alone {
+		observe(t, release, []*trial{tr})
+	}
 	score, misses := map[string]int{}, expectedMisses(t, release)
-	for _, tr := range trials {
+	for _, tr := range slices.Concat(shared, alone) {
 		grade := gradeOf(tr, reports[tr])
-		if score[grade]++; grade == "missed" && !slices.Contains(misses, "random "+tr.seen.Trial) {
-			t.Errorf("MISS %s; Kafka: %+v\n%s", missOf(tr.kind, reports[tr], tr.seen), tr.seen, describe(reports[tr].Findings))
+		if score[grade]++; grade != "exact" {
+			t.Logf("%s: %s; Kafka: %+v\n%s", grade, missOf(tr.kind, reports[tr], tr.seen), tr.seen, describe(reports[tr].Findings))
+		}
+		if grade == "missed" && !slices.Contains(misses, "random "+tr.seen.Trial) {
+			t.Errorf("MISS %s", tr.seen.Trial)
 		}
 	}
-	t.Logf("score: %v; %d seeds were left out", score, len(reports)-len(trials))
+	t.Logf("score: %v", score)
 }
 
 func gradeOf(tr *trial, report *verify.Report) string {
 	// Retention takes a segment that looks expired only once it is the oldest.
 	deferred := len(withCode(report, verify.TimeIndexUnsound)) > 0 && report.LostRecords > tr.seen.LostRecords
-	mustAgree := worstOf(report).Outcome <= verify.Heals || tr.seen.LostRecords > 0 || report.LostRecords > 0
+	worst := worstOf(report).Outcome
+	mustAgree := worst <= verify.Heals || worst == verify.RefusesStart || tr.seen.LostRecords > 0 || report.LostRecords > 0
 	switch {
 	case missOf(tr.kind, report, tr.seen) == "":
 		return "exact"
