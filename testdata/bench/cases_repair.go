@@ -14,7 +14,7 @@ func (b *bench) planGrowth() {
 		return b.kafsck("repair", b.tornBroker(partitions)).exiting(1).says("No damage would be left")
 	}
 	s := b.race(plan(400), plan(4000))
-	b.add(row{work: "`repair`, a plan for 4,000 torn partitions", ours: s[1], beside: "400", theirs: s[0], goal: within(15), memory: 150 * mib})
+	b.add(row{work: "`repair`, a plan for 4,000 torn partitions", ours: s[1], beside: "a tenth as many", theirs: s[0], goal: within(15), memory: 150 * mib})
 }
 
 func (b *bench) tornBroker(partitions int) string {

@@ -1,12 +1,15 @@
 package cluster
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"maps"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -62,15 +65,40 @@ func readInventories(ctx context.Context, fsys logdir.FS, paths []string, jobs i
 	nodes, errs := make([]*Node, len(paths)), make([]error, len(paths))
 	var workers errgroup.Group
 	workers.SetLimit(jobs)
+	digests := digestPool{seed: maphash.MakeSeed(), byHash: map[uint64][]byte{}}
 	for i, path := range paths {
 		workers.Go(func() error {
-			if ctx.Err() == nil {
-				nodes[i], errs[i] = ReadInventory(fsys, path)
+			if ctx.Err() != nil {
+				return ctx.Err()
 			}
-			return ctx.Err()
+			if nodes[i], errs[i] = ReadInventory(fsys, path); errs[i] == nil {
+				digests.share(nodes[i])
+			}
+			return nil
 		})
 	}
 	return nodes, cmp.Or(workers.Wait(), errors.Join(errs...))
+}
+
+// digestPool keeps one copy of equal digests. They are half of a large cluster's memory, and most replicas agree.
+type digestPool struct {
+	mu     sync.Mutex
+	seed   maphash.Seed
+	byHash map[uint64][]byte
+}
+
+func (p *digestPool) share(n *Node) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, disk := range n.Disks {
+		for _, r := range disk.Replicas {
+			if hash := maphash.Bytes(p.seed, r.Digest); bytes.Equal(p.byHash[hash], r.Digest) {
+				r.Digest = p.byHash[hash]
+			} else {
+				p.byHash[hash] = r.Digest
+			}
+		}
+	}
 }
 
 // checkOneCluster takes the cluster that most nodes name for the one that is meant.
