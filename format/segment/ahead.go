@@ -12,9 +12,6 @@ const (
 	aheadRead   = 512 << 10
 	// aheadLargest is the largest batch that is read ahead: a broker's default limit, and a little more.
 	aheadLargest = 1<<20 + 64<<10
-	// aheadChecked is the largest batch whose CRC is checked ahead too. That shares
-	// the work out: the scan has much else to do for small batches, and little for large ones.
-	aheadChecked = 2 << 10
 	// aheadReview is how far a scan goes before it asks again whether a core is idle.
 	aheadReview = 8 << 20
 )
@@ -25,19 +22,46 @@ type readAhead struct {
 	idle     func() bool
 	reviewAt int64
 
-	free, full chan []byte // full is nil while there is no goroutine
-	stopped    chan struct{}
-	reader     sync.WaitGroup
+	free    chan []byte
+	full    chan blockAhead // nil while there is no goroutine
+	stopped chan struct{}
+	reader  sync.WaitGroup
 
-	block []byte // that the scan is in
-	at    int64  // its position in the file
-	used  int
+	blockAhead       // that the scan is in
+	at         int64 // its position in the file
+	used       int
+}
+
+// blockAhead is whole batches. The goroutine checks their CRCs only while the
+// scan has other blocks waiting, which shares the work out evenly.
+type blockAhead struct {
+	block   []byte
+	checked bool
 }
 
 // ReadAhead lets a long scan read on a second core, for as long as idle reports
 // that there is one. The spans are the same. The scanner must be closed before its file.
 func (s *Scanner) ReadAhead(idle func() bool) {
 	s.ahead.idle, s.ahead.reviewAt = idle, s.End()+aheadReview
+}
+
+// stepAhead is Next for the usual batch, which has been read ahead and continues the
+// one before. It does only what that needs, since a log may have many millions.
+func (s *Scanner) stepAhead(pos int64) bool {
+	a := &s.ahead
+	rest := a.block[a.used:]
+	if len(rest) < batch.HeaderSize || pos != a.at+int64(a.used) || splitsHeader(pos) {
+		return false
+	}
+	header := batch.Batch(rest[:batch.HeaderSize])
+	size, last := header.Size(), header.LastOffset()
+	b := batch.Batch(rest[:size])
+	if header.BaseOffset() != s.lastOffset+1 || header.LeaderEpoch() != s.lastEpoch || last <= s.lastOffset || !a.checked && !b.Valid() {
+		return false
+	}
+	a.used += len(b)
+	s.Position, s.Length, s.Batch, s.lastOffset = pos, size, b, last
+	return true
 }
 
 // batchAhead returns the batch at pos if it has been read ahead and is intact.
@@ -48,7 +72,7 @@ func (s *Scanner) batchAhead(pos int64) batch.Batch {
 	}
 	b := batch.Batch(a.block[a.used:])
 	b = b[:b.Size()]
-	if a.used += len(b); len(b) > aheadChecked && !b.Valid() {
+	if a.used += len(b); !a.checked && !b.Valid() {
 		return nil
 	}
 	return b
@@ -78,7 +102,7 @@ func (s *Scanner) nextBlock(pos int64) bool {
 		return false
 	}
 	a.releaseBlock()
-	if a.block, a.at = <-a.full, pos; a.block == nil {
+	if a.blockAhead, a.at = <-a.full, pos; a.block == nil {
 		a.stop()
 	}
 	return a.block != nil
@@ -91,7 +115,7 @@ func (a *readAhead) start(r io.ReaderAt, pos, size int64) {
 			a.free <- make([]byte, aheadLargest+aheadRead)
 		}
 	}
-	a.full, a.stopped = make(chan []byte, aheadBlocks), make(chan struct{})
+	a.full, a.stopped = make(chan blockAhead, aheadBlocks), make(chan struct{})
 	a.reader.Go(func() {
 		defer close(a.full)
 		for rest, more := []byte(nil), true; more; {
@@ -103,9 +127,10 @@ func (a *readAhead) start(r io.ReaderAt, pos, size int64) {
 				into := block[len(block):][:min(aheadRead, size-pos)]
 				n, _ := r.ReadAt(into, pos)
 				block, pos = block[:len(block)+n], pos+int64(n)
-				end, clean := wholeBatches(block)
+				check := len(a.full) > 0
+				end, clean := wholeBatches(block, check)
 				if rest, more = block[end:], clean && n == aheadRead; end > 0 {
-					a.full <- block[:end]
+					a.full <- blockAhead{block[:end], check}
 				} else {
 					a.free <- block
 				}
@@ -115,7 +140,7 @@ func (a *readAhead) start(r io.ReaderAt, pos, size int64) {
 }
 
 // wholeBatches returns where they end, and whether more bytes could add to them.
-func wholeBatches(block []byte) (end int, clean bool) {
+func wholeBatches(block []byte, check bool) (end int, clean bool) {
 	for len(block)-end >= batch.HeaderSize {
 		b := batch.Batch(block[end:])
 		size := b.Size()
@@ -124,7 +149,7 @@ func wholeBatches(block []byte) (end int, clean bool) {
 			return end, false
 		case size > int64(len(b)):
 			return end, true
-		case size <= aheadChecked && !b[:size].Valid():
+		case check && !b[:size].Valid():
 			return end, false
 		}
 		end += int(size)
@@ -146,8 +171,8 @@ func (a *readAhead) stop() {
 	}
 	close(a.stopped)
 	a.reader.Wait()
-	for block := range a.full {
-		a.free <- block
+	for unused := range a.full {
+		a.free <- unused.block
 	}
 	a.releaseBlock()
 	a.full = nil

@@ -64,6 +64,9 @@ func (s *Scanner) Next() bool {
 		return false
 	}
 	if len(s.settled) == 0 {
+		if s.Cause == Good && s.stepAhead(pos) {
+			return true
+		}
 		if b := s.goodBatch(pos); b != nil {
 			// Field by field: copying a whole Span in stalls the processor on small batches.
 			s.Position, s.Length, s.Cause, s.Batch, s.Mended, s.Remains = pos, b.Size(), Good, b, nil, Remains{}
