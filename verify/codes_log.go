@@ -86,7 +86,7 @@ var logCodes = map[Code]row{
 	Garbage: {
 		outcomes:  append([]rule{{forecast.NeverABatch, BlocksReaders, Heals}}, wrongLength...),
 		remedy:    RemedyMendLog,
-		meaning:   "Bytes that are no batch, or several faults in a row",
+		meaning:   "Bytes that are no batch, or several faults together",
 		kafkaSays: "`CorruptRecordException`",
 	},
 	Unreadable: {

@@ -54,7 +54,7 @@ var nodeCodes = map[Code]row{
 		outcomes: []rule{{forecast.NoQuorum, RefusesStart, RefusesStart}, {0, Ignores, Ignores}},
 		remedy:   RemedyByHand,
 		advice:   "Write the voter's directory.id into meta.properties.",
-		meaning:  "A dynamic quorum knows this voter by another `directory.id`",
+		meaning:  "The quorum knows this voter by another `directory.id`",
 	},
 	MetadataLost: {
 		outcomes:  []rule{{forecast.NewCluster, LosesData, LosesData}, {forecast.NoQuorum, RefusesStart, RefusesStart}, {0, Heals, Heals}},
