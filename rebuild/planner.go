@@ -41,7 +41,7 @@ func newPlanner(ctx context.Context, roots []repairRoot, options RepairOptions) 
 	for name, outcome := range options.Resolve {
 		answers[txn.Name(name)] = txn.Outcome(outcome)
 	}
-	p.logs = logfix.Options{Donors: donor.NewSet(ctx, options.Donors, dirs, p.fail), Answers: txn.NewAnswers(answers), MaxBatchBytes: p.read.MaxBatchBytes}
+	p.logs = logfix.Options{Donors: donor.NewSet(ctx, options.Donors, dirs, p.fail), Answers: txn.NewAnswers(answers), MaxBatchBytes: p.read.MaxBatchBytes, MayReadAhead: p.read.Jobs > 1}
 	catalog := sync.OnceValue(func() *remote.Catalog {
 		c, _ := remote.Load(distinctDirs(slices.Concat(dirs, options.Donors))...) // what cannot be read proves nothing
 		return c

@@ -24,6 +24,7 @@ import (
 	"kafsck/rebuild/internal/durable"
 	"kafsck/rebuild/internal/faultydisk"
 	"kafsck/testdata/corpus"
+	"kafsck/testdata/forge"
 	"kafsck/verify"
 )
 
@@ -148,6 +149,29 @@ func TestATornTailIsCutInPlaceUnlessABackupLinksTheLog(t *testing.T) {
 	}
 	check(t, undoOn(t, faultydisk.Quick(t), dir))
 	assertFiles(t, "undone", before, dir, true)
+}
+
+// Once to find the damage, and once to index and verify what is left.
+func TestATornLogIsReadOnlyTwice(t *testing.T) {
+	folder := filepath.Join(t.TempDir(), "large-0")
+	path, log := filepath.Join(folder, numbered(0, ".log")), []byte{}
+	for offset := range int64(1000) {
+		log = append(log, forge.Batch{Offset: offset, Timestamp: offset, Records: []forge.Record{{Value: make([]byte, 8000)}}}.Bytes()...)
+	}
+	check(t, os.Mkdir(folder, 0o755), os.WriteFile(path, log, 0o644))
+	_, err := Indexes(t.Context(), resolve(t, folder), IndexOptions{disk: faultydisk.Quick(t)})
+	check(t, err, os.Truncate(path, int64(len(log)-100)))
+
+	disk := &failingDisk{}
+	dirs, errs := logdir.Resolve(disk, folder)
+	_, err = Repair(t.Context(), dirs, RepairOptions{Apply: true, Accept: everyRisk, disk: faultydisk.Quick(t)})
+	check(t, append(errs, err)...)
+	if whole := len(log) / 1000 * 999; !bytes.HasPrefix(read(t, path), log[:whole]) || len(errorCodes(t, folder)) > 0 {
+		t.Error("the log is not mended")
+	}
+	if times := float64(disk.read[path]) / float64(len(log)); times > 2.5 {
+		t.Errorf("the log was read %.1f times", times)
+	}
 }
 
 // readableBy is an access ACL, as Linux stores it, that lets one more user read.

@@ -3,6 +3,7 @@ package logfix
 import (
 	"slices"
 
+	"kafsck/format/logdir"
 	"kafsck/format/segment"
 	"kafsck/rebuild/internal/plan"
 	"kafsck/verify"
@@ -77,7 +78,7 @@ func (f *finder) scanOf(i int) (*segmentScan, error) {
 	if s := f.scans[which.Base]; s != nil && s.NextBase == which.NextBase {
 		return s, nil
 	}
-	s, err := scanSegment(f.draftLog, which, f.gapsIn[which.Base])
+	s, err := f.scan(which)
 	if err != nil {
 		return nil, err
 	}
@@ -91,6 +92,34 @@ func (f *finder) scanOf(i int) (*segmentScan, error) {
 	}
 	f.scans[s.Base] = s
 	return s, nil
+}
+
+// scan skips to the tail of a segment that is only torn, as after most crashes.
+func (f *finder) scan(which logdir.Segment) (*segmentScan, error) {
+	if tornAt := f.onlyTornAt(which); tornAt > 0 {
+		s, err := scanSegment(f.draftLog, which, false, tornAt)
+		if err != nil || len(s.ranges) == 1 && s.unclosed != nil && s.unclosed.position == tornAt {
+			return s, err
+		}
+	}
+	return scanSegment(f.draftLog, which, f.gapsIn[which.Base], 0)
+}
+
+// onlyTornAt is where the torn end of an unedited segment begins, or 0 if anything else is wrong with its batches.
+func (f *finder) onlyTornAt(which logdir.Segment) (position int64) {
+	if f.gapsIn[which.Base] || f.Moved(which.Base) {
+		return 0
+	}
+	for _, found := range f.Findings {
+		switch {
+		case found.Bytes == nil || plan.OffsetInName(found.Path) != which.Base:
+		case found.Code != verify.TornBatch || position > 0:
+			return 0
+		default:
+			position = found.Bytes.Position
+		}
+	}
+	return position
 }
 
 // findLostEnd adds a range for the offsets that a segment lacks after its last batch.

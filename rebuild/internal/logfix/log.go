@@ -24,6 +24,8 @@ type draftLog struct {
 	view      *broker.Log
 	decoder   batch.Decoder
 	snapshots []txn.Snapshot
+	// mayReadAhead lets a long scan use a second core.
+	mayReadAhead bool
 	// undecodable holds the last offsets of the batches that pass their CRC, but whose records do not decode.
 	undecodable map[int64]bool
 	// keepsDoubtful is set once the batches in doubt are taken for the log's own.
@@ -57,17 +59,17 @@ func Scan(log *broker.Log, s logdir.Segment, visit func(*segment.Scanner) error)
 		return err
 	}
 	defer open.Close()
-	return scanOpen(open, visit)
+	return visitSpans(open.Path, open.Scan(), visit)
 }
 
-func scanOpen(open *logdir.OpenSegment, visit func(*segment.Scanner) error) (err error) {
-	spans := open.Scan()
+// visitSpans also closes the scanner.
+func visitSpans(path string, spans *segment.Scanner, visit func(*segment.Scanner) error) (err error) {
 	defer spans.Close()
 	for err == nil && spans.Next() {
 		err = visit(spans)
 	}
 	if err = cmp.Or(err, spans.Err()); err != nil && !errors.Is(err, errEnough) {
-		return fmt.Errorf("%s: %w", open.Path, err)
+		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
 }

@@ -21,6 +21,8 @@ type Options struct {
 	Answers *txn.Answers
 	// MaxBatchBytes is as in verify.Options.
 	MaxBatchBytes int64
+	// MayReadAhead lets a long scan use a second core.
+	MayReadAhead bool
 }
 
 // Plan adds the steps for the partition's findings, and makes their changes in its draft.
@@ -32,6 +34,7 @@ func Plan(p *plan.Partition, options Options) error {
 	if err != nil {
 		return err
 	}
+	l.mayReadAhead = options.MayReadAhead
 	if err := cmp.Or(dropOverlaps(l), l.readSnapshots()); err != nil {
 		return err
 	}

@@ -30,35 +30,46 @@ type segmentScan struct {
 }
 
 // scanSegment finds the bad bytes and, if asked to, the offsets that are missing between batches.
-func scanSegment(l *draftLog, which logdir.Segment, withGaps bool) (*segmentScan, error) {
+// Of the first soundBytes, which are known to be good batches, it reads only both ends.
+func scanSegment(l *draftLog, which logdir.Segment, withGaps bool, soundBytes int64) (*segmentScan, error) {
 	open, err := l.view.Open(which, logdir.OffsetIndex, logdir.TimeIndex)
 	if err != nil {
 		return nil, err
 	}
 	defer open.Close()
 	s := &segmentScan{Segment: which, path: open.Path, size: open.Size, nextOffset: which.Base}
-	err = scanOpen(open, func(span *segment.Scanner) error {
-		if undecodable := span.Readable() && len(l.undecodable) > 0 && l.undecodable[span.Batch.LastOffset()]; undecodable || !span.Readable() {
-			bad := span.Span
-			if bad.Foreign > 0 {
-				bad.Batch = nil // its offsets and its producer are not this log's
-			}
-			s.openRange(span.Position).add(bad, undecodable)
-			return nil
-		}
-		if withGaps && span.Batch.BaseOffset() > s.nextOffset && !span.Batch.Wrapper() {
-			s.openRange(span.Position)
-		}
-		s.addGood(span, l.decoder.Limit)
+	take := func(span *segment.Scanner) error {
+		s.take(l, span, withGaps)
 		return nil
-	})
-	if err != nil {
+	}
+	spans := open.Scan()
+	if soundBytes > 0 {
+		err = visitSpans(open.Path, spans, func(span *segment.Scanner) error { return cmp.Or(take(span), errEnough) })
+		spans = (&segment.Seeker{Segment: open.Segment, Offsets: open.Offsets}).FromPosition(soundBytes - 1).Scanner
+	}
+	spans.ReadAhead(func() bool { return l.mayReadAhead })
+	if err = cmp.Or(err, visitSpans(open.Path, spans, take)); err != nil {
 		return nil, err
 	}
 	var offsetsErr, timesErr error
 	s.lastIndexed, offsetsErr = lastOffsetIn(open.Offsets)
 	s.lastTimeIndexed, timesErr = lastOffsetIn(open.Times)
 	return s, cmp.Or(offsetsErr, timesErr, s.judgeTail(open.Segment))
+}
+
+func (s *segmentScan) take(l *draftLog, span *segment.Scanner, withGaps bool) {
+	if undecodable := span.Readable() && len(l.undecodable) > 0 && l.undecodable[span.Batch.LastOffset()]; undecodable || !span.Readable() {
+		bad := span.Span
+		if bad.Foreign > 0 {
+			bad.Batch = nil // its offsets and its producer are not this log's
+		}
+		s.openRange(span.Position).add(bad, undecodable)
+		return
+	}
+	if withGaps && span.Batch.BaseOffset() > s.nextOffset && !span.Batch.Wrapper() {
+		s.openRange(span.Position)
+	}
+	s.addGood(span, l.decoder.Limit)
 }
 
 func (s *segmentScan) openRange(position int64) *damagedRange {

@@ -70,7 +70,7 @@ func AppendTail(p *plan.Partition, options Options) error {
 
 func endOfLog(l *draftLog) (end logEnd, err error) {
 	for _, which := range slices.Backward(l.view.Segments) {
-		s, err := scanSegment(l, which, false)
+		s, err := scanSegment(l, which, false, 0)
 		if err != nil {
 			return end, err
 		}

@@ -70,10 +70,14 @@ func countBelow(log segment.Segment, end int64) (below scan.Tally, err error) {
 	spans := log.Scan()
 	defer spans.Close()
 	for previous := log.Base - 1; spans.Next(); {
-		if b := spans.Batch; spans.Readable() && b.BaseOffset() < end {
-			below.Add(b, spans.Length, previous)
-			previous = b.LastOffset()
+		if !spans.Readable() {
+			continue
 		}
+		if spans.Batch.BaseOffset() >= end {
+			break
+		}
+		below.Add(spans.Batch, spans.Length, previous)
+		previous = spans.Batch.LastOffset()
 	}
 	return below, spans.Err()
 }
