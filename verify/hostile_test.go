@@ -71,6 +71,30 @@ func TestPayloadsThatDoNotDecode(t *testing.T) {
 	}
 }
 
+func TestRecordsThatDecodeButThatNoConsumerAccepts(t *testing.T) {
+	badInner := oldMessage(0, forge.None, []byte("value"))
+	badInner[len(badInner)-1] ^= 1
+	for text, log := range map[string][]byte{
+		"offset, 1, is out of order": forge.Batch{Timestamp: 1000, Records: forge.Values("a", "b"), SkipAfter: -1}.Bytes(),
+		"has no type":                forge.Batch{Timestamp: 1000, Control: true, Records: forge.Values("a")}.Bytes(),
+		"fails its own CRC":          oldMessage(0, forge.Gzip, forge.Gzip.Compress(badInner)),
+	} {
+		wantFinding(t, only(t, run(t, verify.Options{Deep: true}, folderWith(t, log)), verify.BadRecords), verify.Error, verify.BlocksReaders, verify.BlocksReaders, text)
+	}
+}
+
+func TestTheFindingsOfASegmentAreBounded(t *testing.T) {
+	var log []byte
+	for offset := range int64(2401) {
+		log = append(log, small(offset)...)
+		log[len(log)-2] ^= byte(offset % 2)
+	}
+	report := run(t, verify.Options{}, folderWith(t, log))
+	last := report.Findings[len(report.Findings)-1]
+	equal(t, "errors, good batches, and where the last error ends", []int64{int64(report.Count(verify.Error)), report.Batches, last.Bytes.NextGoodOffset}, []int64{1000, 1201, 2400})
+	wantFinding(t, last, verify.Error, verify.LosesData, verify.LosesData, "after the first 999 stretches")
+}
+
 func TestHostileLogs(t *testing.T) {
 	withLength := func(b []byte, length uint32) []byte { binary.BigEndian.PutUint32(b[8:], length); return b }
 	header := withLength(small(1), 8<<20)[:batch.HeaderSize]

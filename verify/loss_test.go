@@ -100,3 +100,9 @@ func TestAStrayFolderHasItsRecordsAndTheWayBack(t *testing.T) {
 	check(t, os.Rename(p.Path, stray))
 	wantFinding(t, only(t, run(t, verify.Options{}, p.Dir), verify.RetiredFolder), verify.Note, verify.Ignores, verify.Ignores, "1,500 records", "mv "+stray+" "+p.Path)
 }
+
+func TestTheWayBackFromStrayMakesRoomFirst(t *testing.T) {
+	p := healthyOrders(t, damage.Clean)
+	check(t, os.CopyFS(p.Path+".dfea3cbb989d4f5aa8fdd181e72b1119-stray", os.DirFS(p.Path)))
+	wantFinding(t, only(t, run(t, verify.Options{}, p.Dir), verify.RetiredFolder), verify.Note, verify.Ignores, verify.Ignores, "move "+p.Path+" out of the log directory")
+}

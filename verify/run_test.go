@@ -16,15 +16,28 @@ import (
 	"kafsck/verify"
 )
 
-// watched is a disk that tells of each file that is opened.
+// watched is a disk that tells of each read.
 type watched struct {
 	logdir.Disk
-	opened func(path string)
+	reading func(path string)
+}
+
+type watchedFile struct {
+	logdir.File
+	reading func()
 }
 
 func (w watched) Open(path string) (logdir.File, error) {
-	w.opened(path)
-	return w.Disk.Open(path)
+	file, err := w.Disk.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	return watchedFile{file, func() { w.reading(path) }}, nil
+}
+
+func (f watchedFile) ReadAt(into []byte, at int64) (int, error) {
+	f.reading()
+	return f.File.ReadAt(into, at)
 }
 
 func TestAFixKeepsTheOtherDiskInSight(t *testing.T) {
@@ -41,14 +54,19 @@ func TestAContextStopsTheRun(t *testing.T) {
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	var last atomic.Bool
-	dirs, _ := logdir.Resolve(watched{opened: func(path string) {
-		cancel()
-		last.CompareAndSwap(false, strings.Contains(path, "orders-20"))
+	var reads, ofLast atomic.Int64
+	dirs, _ := logdir.Resolve(watched{reading: func(path string) {
+		if strings.HasSuffix(path, "orders-0/00000000000000000000.log") {
+			reads.Add(1)
+			cancel()
+		} else if strings.Contains(path, "orders-20") {
+			ofLast.Add(1)
+		}
 	}}, p.Dir)
-	if report, err := verify.RunContext(ctx, dirs, verify.Options{}); report != nil || !errors.Is(err, context.Canceled) || last.Load() {
-		t.Errorf("got %v; the last partition was read: %v", err, last.Load())
+	if report, err := verify.RunContext(ctx, dirs, verify.Options{}); report != nil || !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
 	}
+	equal(t, "reads of the segment under way, and of the last partition", []int64{reads.Load(), ofLast.Load()}, []int64{1, 0})
 }
 
 func TestHooksSeeEveryBatchOnce(t *testing.T) {

@@ -138,6 +138,23 @@ var startCases = map[string]startCase{
 		write(n.t, path, data[:batches[3].Position])
 		write(n.t, n.file(metadataFolder, logdir.EpochsFile), []byte("0\n1\n1 0\n"))
 	}},
+	"metadata log emptied": {verify.MetadataLost, verify.LosesData, "marked stray", func(n *loneNode) {
+		path, _, _ := n.metadataLog()
+		write(n.t, path, nil)
+	}},
+	"first metadata segment gone": {verify.BadKRaftSnapshot, verify.RefusesStart, "Inconsistent snapshot state", func(n *loneNode) {
+		path, data, batches := n.metadataLog()
+		check(n.t, os.Remove(path))
+		write(n.t, n.file(metadataFolder, fmt.Sprintf("%020d.log", batches[2].LastOffset+1)), data[batches[3].Position:])
+	}},
+	"a snapshot without its header": {verify.BadKRaftSnapshot, verify.RefusesStart, "First batch is not a control batch", func(n *loneNode) {
+		path := slices.Max(glob(n.t, n.file(metadataFolder), "*.checkpoint"))
+		data := read(n.t, path)
+		write(n.t, path, data[forge.Walk(data)[1].Position:])
+	}},
+	"another cluster's disk": {verify.BadMetaProperties, verify.RefusesStart, "Invalid cluster.id", func(n *loneNode) {
+		n.addDisk(strings.Replace(ownIdentity, "c2FtcGxl", "b3RoZXIt", 1))
+	}},
 	"middle metadata segment gone": {verify.MetadataGap, verify.RefusesStart, "Encountered fatal fault", func(n *loneNode) {
 		path, data, batches := n.metadataLog()
 		last := len(batches) * 2 / 3
@@ -300,12 +317,63 @@ func TestAMetadataLogThatLostItsEnd(t *testing.T) {
 	wantFinding(t, only(t, n.verify(), verify.MetadataLost), verify.Error, verify.LosesData, verify.LosesData, "to 904", "topics, ACLs")
 }
 
+func TestALostMetadataLogIsJudgedByWhoElseHoldsIt(t *testing.T) {
+	const combined = "process.roles=broker,controller"
+	for name, c := range map[string]struct {
+		settings []string
+		outcome  verify.Outcome
+		text     string
+	}{
+		"one of three voters":      {[]string{combined, "controller.quorum.voters=1@a:1, 2@b:1, 3@c:1"}, verify.Heals, "no say in an election"},
+		"a broker":                 {[]string{"process.roles=broker", "controller.quorum.bootstrap.servers=a:1"}, verify.Heals, "will fetch it"},
+		"the only dynamic voter":   {[]string{combined, "controller.quorum.bootstrap.servers=a:1"}, verify.RefusesStart, "no other controller to ask"},
+		"one of two dynamic nodes": {[]string{combined, "controller.quorum.bootstrap.servers=a:1,b:1"}, verify.Heals, "will fetch it"},
+	} {
+		n := newLoneNode(t)
+		n.remove(metadataFolder)
+		f := only(t, runWithConfig(t, append(c.settings, "node.id=1", "log.dirs="+n.logDirs[0])...), verify.MetadataLost)
+		equal(t, name, []any{f.Broker.Outcome, f.Severity != verify.Note, strings.Contains(f.Message+f.Fix, c.text)}, []any{c.outcome, true, true})
+	}
+
+	n := newLoneNode(t)
+	n.metadataLog()
+	n.remove(metadataFolder+"/*.log", metadataFolder+"/"+logdir.QuorumStateFile)
+	report := run(t, verify.Options{}, n.logDirs...)
+	wantFinding(t, only(t, report, verify.MetadataLost), verify.Warning, verify.Heals, verify.Heals, "If not, do not start")
+	wantFinding(t, only(t, report, verify.ConfigUnseen), verify.Note, verify.Ignores, verify.Ignores, "nothing here names the voters")
+}
+
+func TestANodeThatWasOnlyFormattedRaisesNoAlarm(t *testing.T) {
+	n := &loneNode{t: t}
+	n.addDisk(ownIdentity)
+	report := n.verify()
+	wantNoAlarm(t, "the only controller", report)
+	wantFinding(t, only(t, report, verify.MetadataLost), verify.Note, verify.Heals, verify.Heals, "if the cluster is new")
+	n.settings = []string{"process.roles=broker", "controller.quorum.voters=2@a:1"}
+	equal(t, "findings of a broker", len(n.verify().Findings), 0)
+}
+
+func TestADiskThatTheConfigNamesIsNotForgotten(t *testing.T) {
+	n := newLoneNode(t)
+	second := n.moveOrders()
+	write(t, filepath.Join(n.orders.Path, logdir.TopicIDFile), []byte(otherTopicID))
+	config, err := state.ParseServerProperties([]byte("process.roles=broker,controller\nlog.dirs=" + strings.Join(n.logDirs, ",")))
+	check(t, err)
+	options := verify.Options{Config: &config, ConfigPath: "server.properties"}
+	wantFinding(t, only(t, run(t, options, n.logDirs[0]), verify.ConfigUnseen), verify.Note, verify.Ignores, verify.Ignores, second+", which was not read")
+	equal(t, "fix", only(t, run(t, options, n.orders.Path), verify.WrongTopicID).Fix, "kafsck repair "+n.orders.Path+" --config server.properties")
+	equal(t, "fix without it", only(t, run(t, verify.Options{}, n.orders.Path, n.file("__consumer_offsets-0")), verify.WrongTopicID).Fix,
+		"kafsck repair "+n.orders.Path+" "+n.file(metadataFolder))
+}
+
 func TestZooKeeperBrokers(t *testing.T) {
 	dir := corpus.LogDir(t, "2.8-clean")
 	underZooKeeper := func(dir string) *verify.Report {
 		return runWithConfig(t, "zookeeper.connect=127.0.0.1:1", "log.dirs="+dir)
 	}
 	wantNoAlarm(t, "healthy", underZooKeeper(dir))
+	check(t, os.Remove(filepath.Join(dir, logdir.CleanShutdownFile)))
+	wantFinding(t, only(t, run(t, verify.Options{}, dir), verify.ReplicasUnseen), verify.Note, verify.Ignores, verify.Ignores, "only ZooKeeper knows", "cluster verify")
 	wantFinding(t, only(t, underZooKeeper(newLoneNode(t).logDirs[0]), verify.WrongMode), verify.Error, verify.RefusesStart, verify.RefusesStart)
 
 	for number, id := range []string{"b3JkZXJzLXRvcGljLWlkMQ", "b3RoZXItdG9waWMtaWQtMQ", "b3JkZXJzLXRvcGljLWlkMQ"} {
@@ -357,5 +425,6 @@ func TestAVoterThatWasFormattedAgain(t *testing.T) {
 	write(t, path, []byte(strings.Replace(string(read(t, path)), identity.DirectoryID, "b3RoZXItdG9waWMtaWQtMQ", 1)))
 	wantFinding(t, only(t, run(t, verify.Options{}, node.Dirs...), verify.NotAVoter), verify.Warning, verify.Ignores, verify.Ignores, advice)
 	check(t, os.Remove(path))
+	wantFinding(t, only(t, run(t, verify.Options{}, node.Dirs[0]), verify.BadMetaProperties), verify.Error, verify.RefusesStart, verify.RefusesStart, ", or node.id=", advice)
 	wantFinding(t, only(t, runWithConfig(t, configOf(t, node)...), verify.BadMetaProperties), verify.Error, verify.RefusesStart, verify.RefusesStart, "Do not format", advice)
 }
