@@ -138,3 +138,13 @@ func TestAnEmptyCopyToRepairsNothingInPlace(t *testing.T) {
 	kafsck(t, "repair", "--apply", "--accept", "data-loss", "--copy-to", "", dir).want(t, exitFailed, "--copy-to is empty")
 	before.AssertSame(t, dir)
 }
+
+func TestTrimSaysThatOtherReplicasWillFollow(t *testing.T) {
+	const warning = "other replicas delete the same offsets"
+	dir := corpus.LogDir(t, "4.4-clean", "tiny-0", "__cluster_metadata-0")
+	if sole := kafsck(t, "trim", "--free", "100%", dir).want(t, exitDamage, "tiny-0"); strings.Contains(sole.stdout, warning) {
+		t.Errorf("the metadata shows one replica:\n%s", sole.stdout)
+	}
+	must(t, os.RemoveAll(filepath.Join(dir, "__cluster_metadata-0")))
+	kafsck(t, "trim", "--free", "100%", "--topic", "tiny", dir).want(t, exitDamage, warning)
+}

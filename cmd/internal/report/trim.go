@@ -62,7 +62,9 @@ var needSentences = map[string]string{
 
 func (run Trim) printOldestSegments(out *term.Console, d *rebuild.DiskTrim) {
 	var rows [][]string
+	maySpread := false
 	for _, s := range d.Segments {
+		maySpread = maySpread || s.MaySpread
 		offsets, readers := fmt.Sprintf("%d to %d", s.FirstOffset, s.LastOffset), needSentences[s.Need.String()]
 		if s.FirstOffset > s.LastOffset {
 			offsets = "deleted already"
@@ -76,6 +78,9 @@ func (run Trim) printOldestSegments(out *term.Console, d *rebuild.DiskTrim) {
 	}
 	printSome(out, "These oldest segments would be "+run.verb()+":",
 		[]string{"Partition", "Segments", "Size", "Offsets", "From", "To", "New log start", "Readers"}, "lrrlllrl", rows)
+	if maySpread {
+		out.Printf("Once this node leads one of these partitions, any other replicas delete the same offsets.")
+	}
 }
 
 func (run Trim) verb() string {

@@ -29,6 +29,8 @@ type OldestSegments struct {
 	// Groups counts those known to read the partition, and UnreadBy names those that lose records.
 	Groups   int
 	UnreadBy []string
+	// MaySpread is set where the log start rises, and other replicas may follow it.
+	MaySpread bool
 	space
 
 	segments []segmentFiles
@@ -158,6 +160,8 @@ func (f *front) take(rules *ranking) {
 		return
 	}
 	t.LogStartOffset = max(f.log.Start, next.NextBase)
+	metadata, _ := f.log.Dir.Node.Metadata() // without it there may be any number of replicas
+	t.MaySpread = t.LogStartOffset > f.log.Start && len(metadata.Replicas(f.log.Topic, f.log.Number)) != 1
 	t.Groups, t.UnreadBy = rules.commits().behind(f.log, next.NextBase)
 }
 
