@@ -105,7 +105,7 @@ func (j islandJudge) vouchedFor(i, previous, next *island) bool {
 	case i.liesInValue():
 		return false
 	case i.first().pos == 0:
-		return i.size() > pageSize && !i.indexes.against()
+		return i.size() > pageSize && !i.indexes.against() && !i.stepsBackAfterFirstPage()
 	case !i.after.endsFile:
 		return false
 	}
@@ -144,7 +144,8 @@ func (j islandJudge) contradicted(i, previous, next *island) bool {
 	case j.passesCleanEnd(i), j.hasStaleEpoch(i, previous, next):
 		return true
 	case i.first().pos == 0:
-		return i.after.contradicts && next.indexes.positionsFor > 0 || i.after.length > 0 && i.after.likelySeam && i.indexes.against()
+		return i.after.contradicts && next.indexes.positionsFor > 0 || i.stepsBackAfterFirstPage() && next.origin == own ||
+			i.after.length > 0 && i.after.likelySeam && i.indexes.against()
 	case i.broken() && (i.indexes.against() || i.isSiblingsTwin()): // without a break, the indexes may be from before a cut
 		return true
 	}
@@ -158,7 +159,7 @@ func (j islandJudge) weighDoubt(i, previous, next *island) {
 	left := i.before.likelySeam && (i.first().pos > 0 || i.after.contradicts && !i.after.resumes && next.origin == own)
 	right := i.after.likelySeam || i.after.endsFile && i.size() <= pageSize
 	switch {
-	case isBesideForeign(previous, next) || !i.broken() || !left || !right || i.size() > maxDoubted:
+	case isBesideForeign(previous, next) || !i.broken() || !(left && right || i.mayBeForeignFirstPage()) || i.size() > maxDoubted:
 	case next != nil && (j.breaksSequence(previous, i, next) || j.breaksTime(previous, i, next)):
 		i.condemn(previous)
 	default:
@@ -167,6 +168,17 @@ func (j islandJudge) weighDoubt(i, previous, next *island) {
 			i.pieces[at].doubtful = true
 		}
 	}
+}
+
+// mayBeForeignFirstPage asks for less, since a segment's first page has only one joint to show that it is foreign.
+func (i *island) mayBeForeignFirstPage() bool {
+	j := i.after
+	return i.first().pos == 0 && i.size() <= pageSize && j.atPage && !j.rewrites && (j.likelySeam || !j.continues)
+}
+
+// stepsBackAfterFirstPage is how a foreign first page shows among batches of one size.
+func (i *island) stepsBackAfterFirstPage() bool {
+	return i.first().pos == 0 && i.last().pos < pageSize && i.after.length == 0 && i.after.contradicts
 }
 
 // condemn leaves batches between intact neighbours as they are framed, since a broker reads through them.

@@ -13,8 +13,9 @@ import (
 type joint struct {
 	length   int64
 	endsFile bool
-	// atSector is set where it may be a seam, and likelySeam where nothing else explains it better.
-	atSector, likelySeam bool
+	// atSector is set where it may be a seam, atPage where that may be a page's, and
+	// likelySeam where nothing else explains it better.
+	atSector, atPage, likelySeam bool
 
 	// The header of the first broken batch says where the next batch lies, and with
 	// which offset. The next island continues it, contradicts it, or lies further on.
@@ -22,6 +23,8 @@ type joint struct {
 	// resumes is set where the next island at least has the offset of that batch, or
 	// of the one after. So it is when a broker has written behind a torn batch.
 	resumes bool
+	// rewrites is set where it has that batch's own offset, and begins where a tear would be.
+	rewrites bool
 	// endsRecord is set where the bytes are the rest of a record, whose value the island before was.
 	endsRecord bool
 }
@@ -62,13 +65,14 @@ func (r jointReader) between(left, right []piece) joint {
 		reach = broken.end
 	}
 	holdsEnd := func(unit int64) bool { return sectorEnd(last.end(), unit) < min(reach, next.pos+uncovered) }
-	switch j.atSector = holdsEnd(SectorSize) && !r.isWiped(last.end(), next.pos); {
+	j.atSector = holdsEnd(SectorSize) && !r.isWiped(last.end(), next.pos, reach)
+	switch j.atPage = j.atSector && holdsEnd(pageSize); {
 	case !j.atSector:
 		j.contradicts = false
 	case j.continues:
-		j.likelySeam = holdsEnd(pageSize) && r.isSpliced(last.end(), next.pos)
+		j.likelySeam = j.atPage && r.isSpliced(last.end(), next.pos)
 	default: // after a seam comes the rest of one batch, and no more
-		j.likelySeam = holdsEnd(pageSize) && next.pos-reach < min(pageSize, 2*max(largest(left), largest(right), reach-last.end()))
+		j.likelySeam = j.atPage && next.pos-reach < min(pageSize, 2*max(largest(left), largest(right), reach-last.end()))
 	}
 	return j
 }
@@ -104,6 +108,8 @@ func (r jointReader) claimAfter(last piece) claim {
 		c.believed, c.first, c.last = true, last.last+1, last.last+1
 	case h.Plausible() && follows:
 		c.believed, c.confirmed = true, int64(h.Count()) == h.LastOffset()-c.first+1
+	case h.Plausible() && c.first > last.last: // compaction leaves gaps
+		c.believed = true
 	case follows && seam < batch.HeaderSize: // its length lies before the seam
 		c.believed = h.Size() <= maxHeld
 	}
@@ -120,7 +126,7 @@ func (j *joint) compare(broken claim, next piece, dense bool) {
 		return
 	}
 	follows := next.wrapper || next.first == broken.last+1 || next.first > broken.last && (!broken.confirmed || !dense)
-	j.resumes = follows || next.first == broken.first
+	j.resumes, j.rewrites = follows || next.first == broken.first, next.first == broken.first && next.pos%SectorSize == 0
 	switch room := next.pos - broken.end; {
 	case room == 0:
 		j.continues, j.contradicts = follows, !follows
@@ -158,14 +164,19 @@ func largest(pieces []piece) (size int64) {
 	return size
 }
 
-// isWiped reports bad bytes that are explained by a bad sector, or by zeros.
-func (r jointReader) isWiped(from, to int64) bool {
+// isWiped reports bad bytes that are explained by a bad sector, or by zeros. Values
+// hold zeros too, so they count only at a sector's end or where a header should be.
+func (r jointReader) isWiped(from, to, secondHeader int64) bool {
 	const zeros = 64
-	if r.sectors.touches(from, to) {
+	zerosNear := func(pos int64) bool {
+		start, end := max(pos-zeros, from), min(pos+zeros+uncovered, to)
+		return start < end && bytes.Contains(r.peek(start, end-start), zeroBlock[:zeros])
+	}
+	if r.sectors.touches(from, to) || zerosNear(from) || zerosNear(secondHeader) {
 		return true
 	}
-	for ; from < to; from += maxRead {
-		if bytes.Contains(r.peek(from, min(to-from, maxRead)), zeroBlock[:zeros]) {
+	for pos := sectorEnd(from, SectorSize); pos <= to; pos += SectorSize {
+		if zerosNear(pos) {
 			return true
 		}
 	}

@@ -67,6 +67,9 @@ func (j orderJudge) offsetLinks(pieces []piece) []link {
 	for tail > 0 && (pieces[tail-1].framed() || tail == len(pieces) && pieces[tail-1].cause < Garbage) {
 		tail--
 	}
+	if tail > 0 && isStrayPage(pieces[tail:]) {
+		tail = len(pieces)
+	}
 
 	var links []link
 	grounded := j.adjacent
@@ -83,6 +86,13 @@ func (j orderJudge) offsetLinks(pieces []piece) []link {
 		links = append(links, link{index: i, low: p.first, high: p.last, weight: weight + agreement(drift, i+1)})
 	}
 	return links
+}
+
+// isStrayPage reports a file's last batches that lie in one page and lead to a torn
+// one. A page from elsewhere would end just so, and therefore that anchors nothing.
+func isStrayPage(tail []piece) bool {
+	last := lastIndexFunc(tail, func(p piece) bool { return p.proven })
+	return last >= 0 && last < len(tail)-1 && tail[last].end() <= sectorEnd(tail[0].pos+1, pageSize)
 }
 
 // mayHold applies the segment's bounds. Segments can overlap, and old cleaners

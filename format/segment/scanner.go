@@ -2,6 +2,7 @@ package segment
 
 import (
 	"fmt"
+	"slices"
 	"syscall"
 
 	"kafsck/format/batch"
@@ -123,7 +124,7 @@ func (s *Scanner) goodBatch(pos int64) batch.Batch {
 		}
 	}
 	continues := b.BaseOffset() == s.lastOffset+1 && b.LeaderEpoch() == s.lastEpoch && b.LastOffset() > s.lastOffset
-	if splitsHeader(pos) && s.jumpsAfter(pos, b) {
+	if splitsHeader(pos) && s.jumpsAfter(pos, b) || pos == 0 && s.firstPageBreaks(b.Size()) {
 		return nil
 	}
 	if continues || pos < s.orderedUntil || s.jumpIsInOrder(pos) {
@@ -140,6 +141,22 @@ func (s *Scanner) jumpsAfter(pos int64, b batch.Batch) bool {
 		next = s.header(p.end())
 	}
 	return next.Framed() && splitsAtSector(p, newPiece(p.end(), next))
+}
+
+// firstPageBreaks reports a broken batch at the end of the first page, given where the
+// first batch ends. The page may then be foreign, so none of it may be yielded unexamined.
+func (s *source) firstPageBreaks(pos int64) bool {
+	for pos < min(pageSize, s.size) {
+		p, ok := s.pieceAt(pos)
+		if !ok {
+			return true
+		}
+		if p.end() > pageSize {
+			return !s.intact(pos, slices.Clone(s.header(pos)))
+		}
+		pos = p.end()
+	}
+	return false
 }
 
 func (s *Scanner) intactBatch(pos int64) batch.Batch {

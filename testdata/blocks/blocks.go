@@ -24,6 +24,7 @@ type Kind string
 // The kinds. The last two bring in nothing foreign.
 const (
 	Misdirected Kind = "misdirected" // a sibling partition's page, at the same position
+	FirstPage   Kind = "first page"  // the same, over the start of the segment
 	LastPage    Kind = "last page"   // the same, over the end of the active segment
 	Stale       Kind = "stale"       // what the page held in an older epoch
 	Embedded    Kind = "embedded"    // a zeroed header, whose value holds batches
@@ -32,7 +33,7 @@ const (
 )
 
 // Kinds lists them all.
-var Kinds = []Kind{Misdirected, LastPage, Stale, Embedded, Swapped, TwoHoles}
+var Kinds = []Kind{Misdirected, FirstPage, LastPage, Stale, Embedded, Swapped, TwoHoles}
 
 // Case is a damaged partition, t-0, with one segment.
 type Case struct {
@@ -134,10 +135,8 @@ func (c *Case) spoil(random *rand.Rand, kind Kind, s shape) string {
 	pages := (len(c.Log) - 1) / Page
 	at := (1 + random.IntN(pages-1)) * Page
 	switch kind {
-	case LastPage:
-		at = pages * Page
-		fallthrough
-	case Misdirected:
+	case Misdirected, FirstPage, LastPage:
+		at = map[Kind]int{Misdirected: at, FirstPage: 0, LastPage: pages * Page}[kind]
 		from := []int64{random.Int64N(6), random.Int64N(2000)}[random.IntN(2)]
 		sibling := append(s.write(random, "sibling", from, 5, false), make([]byte, Page)...)
 		copy(c.Damaged[at:], sibling[at:at+Page])
