@@ -95,11 +95,18 @@ func TestRebuildAndRepairUnderARealBroker(t *testing.T) {
 	noError(t, errors.Join(os.Remove(offsets[1]), os.Truncate(times[2], 0), os.Remove(times[3])))
 	kafsck(t, "verify", dir).want(t, 1)
 	kafsck(t, "rebuild", dir).want(t, 0)
+
+	// A link leads to the partition, so that its real path shows no log directory.
+	link, moved := filepath.Join(dir, ledgerPartition), filepath.Join(dir+"-elsewhere", ledgerPartition)
+	noError(t, errors.Join(os.Mkdir(filepath.Dir(moved), 0o755), os.Rename(link, moved), os.Symlink(moved, link)))
 	l.broker.Restart()
 	l.readBack(t)
+	kafsck(t, "rebuild", "--all", moved).want(t, 3, "is open for writing")
 
 	l.write(t, 1000)
 	l.broker.Stop()
+	kafsck(t, "repair", "--apply", moved).want(t, 0)
+	noError(t, errors.Join(os.Remove(link), os.Rename(moved, link), os.Remove(filepath.Dir(moved))))
 	l.goOnAfterATailCut(t)
 	for name, file := range corpus.Fingerprint(t, filepath.Join(dir, ledgerPartition)) {
 		if options.User != 0 && file.UID != brokerUser {

@@ -101,6 +101,26 @@ func TestARecordLockStopsEveryWriter(t *testing.T) {
 	before.AssertSame(t, dir)
 }
 
+func TestALogThatIsOpenForWritingStopsEveryWriterOutsideALogDirectory(t *testing.T) {
+	folder := corpus.CopyDir(t, "../testdata/sample/orders-0")
+	check(t, os.Remove(filepath.Join(folder, numbered(0, ".index"))))
+	_, err := repairOn(t, faultydisk.Quick(t), folder)
+	check(t, err)
+	before := corpus.Fingerprint(t, folder)
+	file, err := os.OpenFile(filepath.Join(folder, numbered(1250, ".log")), os.O_RDWR, 0)
+	check(t, err)
+
+	_, rebuilt := Indexes(t.Context(), resolve(t, folder), IndexOptions{})
+	_, repaired := Repair(t.Context(), resolve(t, filepath.Dir(folder)), RepairOptions{Apply: true})
+	for i, err := range []error{rebuilt, repaired, undoOn(t, durable.RealDisk{}, folder)} {
+		if !errors.Is(err, ErrLocked) {
+			t.Errorf("writer %d: %v", i, err)
+		}
+	}
+	before.AssertSame(t, folder)
+	check(t, file.Close(), undoOn(t, faultydisk.Quick(t), folder))
+}
+
 func TestRootLeavesEveryFileToItsOwner(t *testing.T) {
 	if os.Getuid() != 0 {
 		t.Skip("only root can give files away")

@@ -3,9 +3,13 @@ package durable
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"syscall"
+
+	"kafsck/format/logdir"
 )
 
 // ErrLocked reports a directory that a broker, or another kafsck, holds.
@@ -33,11 +37,36 @@ func (w *Writer) Lock(folder string, bare bool) (unlock func(), err error) {
 		l.releaseFile()
 		_ = l.folder.Close() // it was only read
 	}
-	if err := w.completeLocks(); err != nil {
+	if err = w.completeLocks(); err == nil && bare {
+		err = w.checkNoLogIsOpen(folder, true)
+	}
+	if err != nil {
 		unlock()
 		return nil, err
 	}
 	return unlock, nil
+}
+
+// checkNoLogIsOpen finds a broker that reaches a partition through a symbolic link. Nothing
+// leads back from here to its lock file, but it keeps every segment open for writing.
+func (w *Writer) checkNoLogIsOpen(folder string, descend bool) error {
+	entries, _ := w.FS.ReadDir(folder) // whatever reads the folder next reports why it cannot
+	for _, entry := range entries {
+		switch path := filepath.Join(folder, entry.Name()); {
+		case entry.IsDir() && descend:
+			if err := w.checkNoLogIsOpen(path, false); err != nil {
+				return err
+			}
+		case isLog(entry) && isOpenForWriting(path):
+			return fmt.Errorf("%s: is open for writing, so a log directory may link to it: %w", path, ErrLocked)
+		}
+	}
+	return nil
+}
+
+func isLog(entry fs.DirEntry) bool {
+	name, numbered := logdir.ParseName(entry.Name())
+	return numbered && name.Kind == logdir.Log && entry.Type().IsRegular()
 }
 
 // completeLocks takes the lock files that are still missing, where there is room.

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -67,6 +68,22 @@ func giveToFolderOwner(file *os.File, folder string, created bool) {
 		_ = file.Chmod(attrs.Mode & 0o664)
 	}
 }
+
+// isOpenForWriting asks for a read lease, which the kernel refuses while any process, in any
+// container, has the file open so. It is false where there are no leases, or the file is another user's.
+func isOpenForWriting(path string) bool {
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return false
+	}
+	defer file.Close() // which ends the lease
+	_, err = unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
+	var system unix.Statfs_t
+	// NFS and SMB give the same answer whenever the server has not delegated the file.
+	return errors.Is(err, unix.EAGAIN) && unix.Fstatfs(int(file.Fd()), &system) == nil && !slices.Contains(leaselessSystems, uint32(system.Type))
+}
+
+var leaselessSystems = []uint32{unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC}
 
 func lockFolder(folder string) (*os.File, error) {
 	file, err := os.Open(folder)

@@ -22,6 +22,7 @@ func (*lock) takeFile() error                  { return errors.ErrUnsupported }
 func writeBehind(*os.File, int64, int64) error { return nil }
 func readXattrs(string) (Xattrs, error)        { return nil, nil }
 func setXattrs(*os.File, Xattrs) error         { return errors.ErrUnsupported }
+func isOpenForWriting(string) bool             { return false }
 func mayGiveAway() bool                        { return true }
 
 // Device takes all paths for one file system.
