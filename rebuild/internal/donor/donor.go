@@ -116,7 +116,7 @@ func (s *Set) vet(p *plan.Partition, other *broker.Partition) (*Copy, error) {
 	if log == nil {
 		return nil, err
 	}
-	if refusal, err := s.divergence(*p.View().Partition, *other.Partition); refusal != "" || err != nil {
+	if refusal, err := s.divergence(p.View(), other); refusal != "" || err != nil {
 		return &Copy{Refusal: refusal}, err
 	}
 	segments := slices.DeleteFunc(slices.Clone(log.Segments), func(s logdir.Segment) bool { return !other.Selects(s.Base) })
@@ -125,10 +125,8 @@ func (s *Set) vet(p *plan.Partition, other *broker.Partition) (*Copy, error) {
 
 // divergence compares the whole of both copies, so that a donor which has diverged
 // is refused even where it agrees around the damage.
-func (s *Set) divergence(own, other logdir.Partition) (refusal string, err error) {
-	// The names have been judged; the comparison is of content alone.
-	own.Topic, other.Topic, other.Number, other.Only = "", "", own.Number, nil
-	report, err := replica.Compare(s.ctx, replica.Folder(&own, &logdir.Finder{}, 1), replica.Folder(&other, &logdir.Finder{}, 1))
+func (s *Set) divergence(own, other *broker.Partition) (refusal string, err error) {
+	report, err := replica.Compare(s.ctx, contentOf(own), contentOf(other))
 	if err != nil {
 		return "", err
 	}
@@ -141,6 +139,13 @@ func (s *Set) divergence(own, other logdir.Partition) (refusal string, err error
 		refusal += fmt.Sprintf(", in leader epoch %d where this one has %d", v.EpochB, v.EpochA)
 	}
 	return refusal, nil
+}
+
+// contentOf is a whole partition without its name, which has been judged already.
+func contentOf(p *broker.Partition) replica.Source {
+	nameless := *p.Partition
+	nameless.Topic, nameless.Number, nameless.Only = "", 0, nil
+	return replica.InNode(p.Dir.Partition(&nameless), nil, 1)
 }
 
 // Leftovers offers a partition's own .swap, .cleaned and .deleted logs, which may hold the only good copy of a batch.
