@@ -12,8 +12,16 @@ import (
 	"kafsck/testdata/kafka"
 )
 
-func TestDiffFindsWhereAnUncleanElectionForkedTheLog(t *testing.T) {
-	controller := kafka.Start(t, kafka.Options{})
+func TestDiffBesideKafka(t *testing.T) {
+	broker := kafka.Start(t, kafka.Options{Settings: []string{"log.cleaner.backoff.ms=100"}})
+	raisesNoAlarmBesideABusyBroker(t, broker)
+	wantCompacted := compactTransactions(t, broker)
+	findsWhereAnUncleanElectionForkedTheLog(t, broker)
+	broker.Stop()
+	wantCompacted()
+}
+
+func findsWhereAnUncleanElectionForkedTheLog(t *testing.T, controller *kafka.Broker) {
 	first, second := controller.Join(kafka.Options{}), controller.Join(kafka.Options{})
 	a, b := filepath.Join(first.Dir, "t-0"), filepath.Join(second.Dir, "t-0")
 	client := controller.Client()
@@ -60,27 +68,26 @@ func TestDiffFindsWhereAnUncleanElectionForkedTheLog(t *testing.T) {
 	}
 }
 
-func TestDiffAcceptsWhatKafkasCleanerDoes(t *testing.T) {
-	broker := kafka.Start(t, kafka.Options{Settings: []string{"log.cleaner.backoff.ms=100"}})
+// compactTransactions returns the comparison of the log with what it was, for when the broker has stopped.
+func compactTransactions(t *testing.T, broker *kafka.Broker) (wantCompacted func()) {
 	client := broker.Client()
-	client.CreateTopic(kafka.Topic{Name: "t", Settings: []string{"internal.segment.bytes=1000", "min.cleanable.dirty.ratio=0"}})
+	client.CreateTopic(kafka.Topic{Name: "keyed", Settings: []string{"internal.segment.bytes=1000", "min.cleanable.dirty.ratio=0"}})
 	producer := client.Producer(kafka.ProducerOptions{TransactionalID: "tx"})
 	for i := range 30 {
 		producer.Begin()
-		producer.Send("t-0", kafka.Record{Key: []byte("same"), Value: []byte("v")}, kafka.Record{Key: []byte{byte(i / 2)}}, kafka.Record{Key: []byte{byte(i % 7), 0}, Value: []byte("v")})
+		producer.Send("keyed-0", kafka.Record{Key: []byte("same"), Value: []byte("v")}, kafka.Record{Key: []byte{byte(i / 2)}}, kafka.Record{Key: []byte{byte(i % 7), 0}, Value: []byte("v")})
 		map[bool]func(){true: producer.Abort, false: producer.Commit}[i%3 == 0]()
 	}
-	client.AwaitMarkers("t-0")
-	dir := filepath.Join(broker.Dir, "t-0")
+	client.AwaitMarkers("keyed-0")
+	dir := filepath.Join(broker.Dir, "keyed-0")
 	before := corpus.CopyDir(t, dir)
 
-	client.Configure("t", "cleanup.policy=compact")
+	client.Configure("keyed", "cleanup.policy=compact")
 	if !kafka.Await(time.Minute, func() bool {
 		return strings.Contains(kafsck(t, "dump-log", "--format=json", dir).stdout, "deleteHorizonMs")
 	}) {
 		t.Fatal("the cleaner did not run")
 	}
-	broker.Stop()
 	records := func(dir string) (n int64) {
 		for _, b := range objects[struct {
 			Count   int64
@@ -92,11 +99,12 @@ func TestDiffAcceptsWhatKafkasCleanerDoes(t *testing.T) {
 		}
 		return n
 	}
-	wantDiff(t, before, dir, exitOK, diffed{Verdict: "compacted", RecordsOnlyInA: records(before) - records(dir)})
+	return func() {
+		wantDiff(t, before, dir, exitOK, diffed{Verdict: "compacted", RecordsOnlyInA: records(before) - records(dir)})
+	}
 }
 
-func TestLookupsAndDiffRaiseNoAlarmBesideABusyBroker(t *testing.T) {
-	broker := kafka.Start(t, kafka.Options{})
+func raisesNoAlarmBesideABusyBroker(t *testing.T, broker *kafka.Broker) {
 	client := broker.Client()
 	indexed := []string{"index.interval.bytes=1", "segment.bytes=8388608"}
 	client.CreateTopic(kafka.Topic{Name: "plain", Settings: indexed}, kafka.Topic{Name: "padded", Settings: append(indexed, "preallocate=true")})

@@ -19,7 +19,7 @@ import (
 	"kafsck/testdata/kafka"
 )
 
-const everyRisk = "--accept=data-loss,bit-flip,divergence,undelete,topic-id"
+const everyRisk = "--accept=data-loss,bit-flip,divergence,undelete,topic-id,drop-doubtful"
 
 // patient is a damaged partition, and the offsets that a read_committed consumer is due once it is repaired.
 type patient struct {
@@ -40,6 +40,28 @@ func lostMarkers(t *testing.T) (kinds []damage.Kind) {
 		kinds = append(kinds, damage.Kind{Name: name, Topic: damage.Payments, Outcomes: [3]string{"loses-data"}, Apply: func(p *damage.Partition) {
 			b := p.Batches[slices.IndexFunc(p.Batches, func(b damage.Batch) bool { return b.BaseOffset == offset })]
 			overwriteAt(t, filepath.Join(p.Path, b.File), b.Position, make([]byte, b.Size))
+		}})
+	}
+	return kinds
+}
+
+// misplacedPages are kinds of damage that leave intact batches where they do not belong.
+func misplacedPages(t *testing.T) (kinds []damage.Kind) {
+	const page, first = 4096, "00000000000000000000.log"
+	foreign := mustRead(t, filepath.Join("../testdata/sample/orders-1", first))
+	for name, spoil := range map[string]func(log []byte){
+		"a foreign first page": func(log []byte) { copy(log[:page], foreign) },
+		"a foreign page":       func(log []byte) { copy(log[3*page:4*page], foreign[3*page:]) },
+		"two pages exchanged": func(log []byte) {
+			second := slices.Clone(log[page : 2*page])
+			copy(log[page:2*page], log[5*page:])
+			copy(log[5*page:], second)
+		},
+	} {
+		kinds = append(kinds, damage.Kind{Name: name, Topic: damage.Orders, Outcomes: [3]string{"loses-data"}, Apply: func(p *damage.Partition) {
+			log := mustRead(t, filepath.Join(p.Path, first))
+			spoil(log)
+			putFile(t, filepath.Join(p.Path, first), log)
 		}})
 	}
 	return kinds
@@ -74,7 +96,7 @@ func admit(t *testing.T, dir string, kind damage.Kind, stop damage.Stop, repair 
 // repairedDirectory holds every kind of damage to a user's topic, and one to the groups' offsets.
 func repairedDirectory(t *testing.T, stop damage.Stop) (dir string, patients []patient) {
 	dir = damage.Healthy(t, stop)
-	for _, kind := range append(mendableKinds(), lostMarkers(t)...) {
+	for _, kind := range slices.Concat(mendableKinds(), lostMarkers(t), misplacedPages(t)) {
 		if kind.Outcomes[stop] != "" && !strings.HasPrefix(kind.Topic, "__") {
 			patients = append(patients, admit(t, dir, kind, stop, true))
 			restoreCheckpointFiles(t, dir)
@@ -202,9 +224,7 @@ func followerCopies(t *testing.T, leader *kafka.Broker, patients []patient) {
 
 // survivorKinds are the rows of the table in docs/repair.md.
 var survivorKinds = []string{
-	"abort marker zeroed", "commit marker zeroed", "torn last batch", "zero tail, closed", "hole, closed", "hole, active", "garbage batch",
-	"payload bit, first batch", "payload bit, closed", "length a little long", "offset raised far", "magic 0",
-	"closed segment cut inside a batch", ".swap torn", "log start past the end", "topic id missing",
+	"abort marker zeroed", "torn last batch", "hole, closed", "payload bit, first batch", "offset raised far", ".swap torn", "topic id missing",
 }
 
 func admitUnrepaired(t *testing.T, dir string) (patients []patient) {
