@@ -218,9 +218,26 @@ func (c *Cluster) Save() (restore func()) {
 // Replace gives a dead node empty disks, and makes it a broker that is no controller.
 func (c *Cluster) Replace(id int) {
 	c.tb.Helper()
+	c.Node(id).wipe()
+	c.Node(id).controllerAddress = ""
+}
+
+// Reformat gives a dead node newly formatted disks, with new directory ids. It keeps its roles.
+func (c *Cluster) Reformat(id int) {
+	c.tb.Helper()
 	b := c.Node(id)
-	for _, dir := range b.Dirs() {
-		check(c.tb, os.RemoveAll(dir))
+	for i := range b.quorum.voters {
+		if b.quorum.voters[i].id == id {
+			b.quorum.voters[i].directoryID = randomID()
+		}
 	}
-	b.controllerAddress = ""
+	b.wipe()
+	b.configure()
+}
+
+func (b *Broker) wipe() {
+	b.tb.Helper()
+	for _, dir := range b.Dirs() {
+		check(b.tb, os.RemoveAll(dir))
+	}
 }
