@@ -62,7 +62,8 @@ type scene struct {
 func newScene(t *testing.T, options kafka.ClusterOptions, more func(*kafka.Cluster)) *scene {
 	options.Logins = true
 	options.Settings = append(options.Settings, "metadata.log.max.record.bytes.between.snapshots=8192",
-		"replica.high.watermark.checkpoint.interval.ms=500", "transaction.abort.timed.out.transaction.cleanup.interval.ms=86400000")
+		"replica.high.watermark.checkpoint.interval.ms=500", "transaction.abort.timed.out.transaction.cleanup.interval.ms=86400000",
+		"log.cleaner.min.compaction.lag.ms=86400000") // or the cleaner would take records between two looks
 	s := &scene{Cluster: kafka.NewCluster(t, options), t: t, options: options}
 	s.Client() // so that it lasts as long as the scene
 	explainFailure(t, s.Cluster)
