@@ -61,10 +61,8 @@ type Broker struct {
 // Patience is how long to wait for what must come, even on a busy machine.
 const Patience = 4 * time.Minute
 
-var (
-	started = regexp.MustCompile(`Kafka Server started`)
-	dying   = regexp.MustCompile(`Exiting Kafka due to fatal|Encountered fatal fault|Fatal error during|Shutdown broker because`)
-)
+// lastWords are searched for one by one: a regular expression is slow on a whole log, ten times a second.
+var lastWords = []string{"Exiting Kafka due to fatal", "Encountered fatal fault", "Fatal error during", "Shutdown broker because"}
 
 // Start starts a node that is both broker and controller, and fails the test if it does not come up.
 func Start(tb testing.TB, options Options) *Broker {
@@ -111,12 +109,12 @@ func (b *Broker) awaitStart() bool {
 	b.tb.Helper()
 	for deadline := time.Now().Add(Patience); time.Now().Before(deadline); {
 		exited, log := b.exitsWithin(100*time.Millisecond), b.Log()
-		if exited || dying.MatchString(log) {
+		if exited || slices.ContainsFunc(lastWords, func(words string) bool { return strings.Contains(log, words) }) {
 			b.exitsWithin(2 * time.Second) // for the rest of its last words
 			b.Kill()
 			return false
 		}
-		if started.MatchString(log) {
+		if strings.Contains(log, "Kafka Server started") {
 			return true
 		}
 	}
