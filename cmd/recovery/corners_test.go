@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
+	"strings"
 	"testing"
 
 	"kafsck/testdata/clusters"
@@ -17,7 +19,7 @@ func TestAReassignmentUnderWayLosesNothing(t *testing.T) {
 	onlyInFull(t)
 	for _, release := range []kafka.Release{kafka.V44, kafka.V39} {
 		t.Run(string(release), func(t *testing.T) {
-			s := newScene(t, kafka.ClusterOptions{Release: release}, func(c *kafka.Cluster) {
+			s := newScene(t, kafka.ClusterOptions{Release: release}, func(c *scene) {
 				c.Kill(1) // so that the move cannot finish
 				c.Client().AwaitInSync(2, 3)
 				c.Client().Reassign("audit-0", 1)
@@ -27,7 +29,7 @@ func TestAReassignmentUnderWayLosesNothing(t *testing.T) {
 			s.startBadly()
 			s.Client().AwaitCluster("the end of the move", func(seen clusters.Description) bool { return len(seen.Partitions()["audit-0"].Replicas) == 1 })
 			served := s.wantServed(allBrokers)
-			t.Log("audit-0 is on", served.seen.Partitions()["audit-0"].Replicas)
+			equal(t, "the replicas of audit-0", served.seen.Partitions()["audit-0"].Replicas, []int{1})
 			s.wantLifeGoesOn(served)
 		})
 	}
@@ -38,7 +40,7 @@ func TestTieredTopicsKeepTheirRemoteRecords(t *testing.T) {
 	options := kafka.ClusterOptions{Release: kafka.V44, RemoteDir: t.TempDir(), Settings: []string{
 		"log.initial.task.delay.ms=100", "log.retention.check.interval.ms=300", "log.segment.delete.delay.ms=0",
 	}}
-	s := newScene(t, options, func(c *kafka.Cluster) {
+	s := newScene(t, options, func(c *scene) {
 		c.Client().Configure("orders", "remote.storage.enable=true", "local.retention.bytes=1")
 		for id := 1; id <= 3; id++ {
 			onlyTheLastIsLocal := func() bool {
@@ -74,14 +76,24 @@ func TestNodesThatAreOutOfStep(t *testing.T) {
 	}
 }
 
+// A node is started before it has the plan, so a second plan must build on the first.
 func afterHalfAPlan(s *scene) {
 	s.cutPower()
 	plan, printed := s.plan("", s.ids()...)
 	printed.want(0)
 	s.apply(plan, 1)
 	kafsck(s.t, "cluster verify", s.Dirs()...).want(1, "plan-incomplete")
-	s.apply(plan, 1, 2, 3)
-	kafsck(s.t, "cluster verify", s.Dirs()...).want(0)
+
+	s.Launch(2)
+	if !kafka.Await(kafka.Patience, func() bool { return strings.Contains(s.Node(2).Log(), "Completed transition to") }) {
+		s.t.Fatal("node 2 did not open its metadata log")
+	}
+	kafsck(s.t, "cluster apply", plan, s.Node(2).Dir).want(3)
+	s.Kill()
+	kafsck(s.t, "cluster apply", plan, s.Node(2).Dir).want(2, "has changed")
+	s.bringBack("", s.ids()...)
+	s.startBadly()
+	s.wantAllAsBefore()
 }
 
 // Its old disk is refused. With an empty one it joins, and takes replicas again.
@@ -91,7 +103,7 @@ func afterALostNodeIsFound(s *scene) {
 	s.Start(ids...)
 	s.wantServed(ids, "audit-0")
 	s.Stop()
-	kafsck(s.t, "cluster verify", s.Dirs(1, 2)...).want(1, "plan-incomplete")
+	kafsck(s.t, "cluster verify", s.Dirs(1, 2)...).want(1, "plan-incomplete", "took node 1 for lost")
 
 	s.Replace(1)
 	s.Node(1).Settings = s.Node(2).Settings
@@ -156,4 +168,45 @@ func TestAnEarlierReleaseAndALostDisk(t *testing.T) {
 		s.startBadly()
 		s.wantAllAsBefore()
 	})
+}
+
+func TestAnOldSnapshotGetsTheNewerFolders(t *testing.T) {
+	onlyInFull(t)
+	var name string
+	var snapshot []byte
+	s := newScene(t, kafka.ClusterOptions{Release: kafka.V44, Dynamic: true}, func(s *scene) {
+		name, snapshot = s.backUpMetadata()
+		client := s.Client()
+		client.CreateTopic(kafka.Topic{Name: "newer", Partitions: 3, Replicas: allBrokers, Rotate: true})
+		client.MakeLeader("orders-0", 3)
+		producer := client.Producer(kafka.ProducerOptions{Idempotent: true})
+		for _, value := range []string{"after", "the", "backup"} {
+			producer.SendToEach(append(kafka.Partitions("newer", 3), "orders-0"), value)
+		}
+		s.before = readHoldings(t, client, client.AwaitInSync(allBrokers...))
+	})
+	s.cutPower()
+	s.loseMetadata()
+	must(t, os.Mkdir(filepath.Dir(name), 0o755))
+	must(t, os.WriteFile(name, snapshot, 0o644))
+	s.bringBack("", s.ids()...).want(0, "newer: is rebuilt")
+	s.startBadly()
+	served := s.wantServed(allBrokers)
+	equal(t, "the retention of newer", served.seen.Topics["newer"].Configs["retention.ms"], "-1")
+	s.before.seen.Topics["newer"] = served.seen.Topics["newer"]
+	s.wantSettingsHold(served.seen)
+	s.wantLifeGoesOn(served)
+}
+
+// backUpMetadata changes a setting until node 1 has a snapshot of the whole shop, and returns that file.
+func (s *scene) backUpMetadata() (name string, snapshot []byte) {
+	for limit, offset := 5000, int64(0); offset <= s.before.seen.MetadataEnd; limit++ {
+		s.Client().ConfigureBrokers("1", fmt.Sprint("max.connections=", limit))
+		files := s.snapshots(1)
+		name = files[len(files)-1]
+		offset, _ = strconv.ParseInt(filepath.Base(name)[:20], 10, 64) // Kafka's names begin with twenty digits
+	}
+	snapshot, err := os.ReadFile(name)
+	must(s.t, err)
+	return name, snapshot
 }

@@ -30,9 +30,9 @@ type outage struct {
 var outages = []outage{
 	{name: "4.4 one killed earlier", thirdKilled: true},
 	{name: "4.4 all at once", options: kafka.ClusterOptions{Dynamic: true}},
-	{name: "4.4 separate, one stopped earlier", options: kafka.ClusterOptions{Separate: true, Voters: 1}, thirdStopped: true},
+	{name: "4.4 separate with one stopped earlier", options: kafka.ClusterOptions{Separate: true, Voters: 1}, thirdStopped: true},
 	{name: "3.9 all at once", options: kafka.ClusterOptions{Release: kafka.V39}},
-	{name: "3.9 separate, one killed earlier", options: kafka.ClusterOptions{Release: kafka.V39, Separate: true, Voters: 1}, thirdKilled: true},
+	{name: "3.9 separate with one killed earlier", options: kafka.ClusterOptions{Release: kafka.V39, Separate: true, Voters: 1}, thirdKilled: true},
 }
 
 var trialTopics = []kafka.Topic{

@@ -59,7 +59,7 @@ type scene struct {
 }
 
 // newScene calls more, if it is not nil, just before the end.
-func newScene(t *testing.T, options kafka.ClusterOptions, more func(*kafka.Cluster)) *scene {
+func newScene(t *testing.T, options kafka.ClusterOptions, more func(*scene)) *scene {
 	options.Logins = true
 	options.Settings = append(options.Settings, "metadata.log.max.record.bytes.between.snapshots=8192",
 		"replica.high.watermark.checkpoint.interval.ms=500", "transaction.abort.timed.out.transaction.cleanup.interval.ms=86400000",
@@ -71,7 +71,7 @@ func newScene(t *testing.T, options kafka.ClusterOptions, more func(*kafka.Clust
 	s.pending = s.OpenShop().Pending
 	s.before = readHoldings(t, s.Client(), s.Client().AwaitInSync(1, 2, 3))
 	if more != nil {
-		more(s.Cluster)
+		more(s)
 	}
 	s.Kill()
 	s.restore = s.Save()
@@ -157,6 +157,25 @@ func (s *scene) bringBack(flags string, ids ...int) result {
 	}
 	kafsck(s.t, "cluster verify", s.Dirs(ids...)...).want(0)
 	return printed
+}
+
+// wantKafkaReadsTheSnapshot gives the one that a node has received to Kafka's dump tool.
+func (s *scene) wantKafkaReadsTheSnapshot(id int) {
+	s.t.Helper()
+	files := s.snapshots(id)
+	dump := kafka.Dump(s.t, s.t.TempDir(), "--cluster-metadata-decoder", "--files", strings.Join(files, ","))
+	equal(s.t, "snapshots", len(files), 1)
+	equal(s.t, "partitions in the dump", strings.Count(dump.Stdout, `"PARTITION_RECORD"`), len(s.before.seen.Partitions()))
+	if dump.Exit != 0 || !strings.Contains(dump.Stdout, "SnapshotFooter") || strings.Contains(dump.Stdout, "isvalid: false") || strings.Contains(dump.Stdout, "Error at") {
+		s.t.Error(dump.Stdout, dump.Stderr)
+	}
+}
+
+// snapshots returns those of a node's metadata log, the oldest first.
+func (s *scene) snapshots(id int) []string {
+	files, err := filepath.Glob(filepath.Join(s.Node(id).Dir, "__cluster_metadata-0", "*.checkpoint"))
+	must(s.t, err)
+	return files
 }
 
 // startBadly starts broker 3 last, and alone where it can: then most partitions are up without their best replica.

@@ -26,10 +26,11 @@ var shapes = []struct {
 	always  []string // the states that need no KAFSCK_FULL
 }{
 	{"4.4 static", kafka.ClusterOptions{Release: kafka.V44}, []string{"power cut"}},
-	{"4.4 dynamic, two disks", kafka.ClusterOptions{Release: kafka.V44, Dynamic: true, TwoDisks: true}, nil},
-	{"4.4 dynamic, separate", kafka.ClusterOptions{Release: kafka.V44, Dynamic: true, Separate: true}, nil},
-	{"3.9 static, separate", kafka.ClusterOptions{Release: kafka.V39, Separate: true}, nil},
-	{"3.9 dynamic, two disks", kafka.ClusterOptions{Release: kafka.V39, Dynamic: true, TwoDisks: true}, []string{"quorum lost", "metadata lost"}},
+	{"4.4 dynamic on two disks", kafka.ClusterOptions{Release: kafka.V44, Dynamic: true, TwoDisks: true}, nil},
+	{"4.4 dynamic and separate", kafka.ClusterOptions{Release: kafka.V44, Dynamic: true, Separate: true}, nil},
+	{"3.9 static", kafka.ClusterOptions{Release: kafka.V39}, nil},
+	{"3.9 static and separate", kafka.ClusterOptions{Release: kafka.V39, Separate: true}, nil},
+	{"3.9 dynamic on two disks", kafka.ClusterOptions{Release: kafka.V39, Dynamic: true, TwoDisks: true}, []string{"quorum lost", "metadata lost"}},
 }
 
 func TestClustersComeBackWithEveryRecord(t *testing.T) {
@@ -52,6 +53,7 @@ func afterAPowerCut(s *scene) {
 	s.cutPower()
 	kafsck(s.t, "cluster verify", s.Dirs()...).want(1, "orders-0")
 	s.bringBack("", s.ids()...)
+	s.wantKafkaReadsTheSnapshot(1)
 	s.startBadly()
 	s.wantAllAsBefore()
 }
@@ -91,6 +93,7 @@ func afterTheMetadataIsLost(s *scene) {
 	s.cutPower()
 	s.loseMetadata()
 	s.bringBack(s.metadataLossFlags(), s.ids()...)
+	s.wantKafkaReadsTheSnapshot(1)
 	s.startBadly()
 	served := s.wantServed(allBrokers)
 	s.logSurvivors("with kafsck", served.records)

@@ -75,6 +75,9 @@ func newNode(tb testing.TB, options Options, q *quorum, jvm []string) *Broker {
 // configure writes the settings, and formats the log directories if Dir does not exist.
 func (b *Broker) configure() {
 	b.tb.Helper()
+	if strings.Contains(b.Dir, ",") {
+		b.tb.Fatalf("log.dirs would split %s at its comma: rename the test", b.Dir)
+	}
 	state, _ := os.ReadFile(filepath.Join(b.Dir, "__cluster_metadata-0", "quorum-state"))
 	if !b.quorum.dynamic && strings.Contains(string(state), "votedDirectoryId") {
 		b.tb.Fatalf("%s has a dynamic quorum: a broker would dial the address recorded there", b.Dir)
