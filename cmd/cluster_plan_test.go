@@ -232,8 +232,8 @@ func TestWithoutMetadataTopicsComeFromTheFolders(t *testing.T) {
 			r.check(os.Remove(filepath.Join(r.folder(2, "orders-0"), logdir.TopicIDFile)))
 			r.plan("").want(t, exitFailed, "--accept metadata-loss, and --release")
 			r.plan("--release "+release).want(t, exitFailed, "add --accept metadata-loss")
-			r.plan("--accept metadata-loss --release 4.1").want(t, exitFailed, "3.9 or 4.4")
-			r.plan("--accept metadata-loss --release "+release).want(t, exitOK, "cannot come back: ACLs", "Restore settings")
+			r.plan("--accept metadata-loss --release 4.1").want(t, exitFailed, "3.9 or 4.0 or 4.4")
+			r.plan("--accept metadata-loss --release "+release).want(t, exitOK, "cannot come back: ACLs", "Restore settings", "later than "+release[:3])
 			r.applyAll()
 
 			image := r.image(1)

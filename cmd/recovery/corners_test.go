@@ -38,7 +38,7 @@ func TestAReassignmentUnderWayLosesNothing(t *testing.T) {
 func TestTieredTopicsKeepTheirRemoteRecords(t *testing.T) {
 	onlyInFull(t)
 	options := kafka.ClusterOptions{Release: kafka.V44, RemoteDir: t.TempDir(), Settings: []string{
-		"log.initial.task.delay.ms=100", "log.retention.check.interval.ms=300", "log.segment.delete.delay.ms=0",
+		"log.retention.check.interval.ms=300", "log.segment.delete.delay.ms=0",
 	}}
 	s := newScene(t, options, func(c *scene) {
 		c.Client().Configure("orders", "remote.storage.enable=true", "local.retention.bytes=1")
@@ -157,7 +157,7 @@ func TestAnEarlierReleaseAndALostDisk(t *testing.T) {
 	s.try("metadata lost, and planned for an earlier release", func(s *scene) {
 		s.cutPower()
 		s.loseMetadata()
-		s.bringBack("--accept metadata-loss --release 3.9", s.ids()...)
+		s.bringBack("--accept metadata-loss --release 4.0", s.ids()...)
 		s.startBadly()
 		s.wantLifeGoesOn(s.wantServed(allBrokers))
 	})

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -103,6 +104,7 @@ func newTrial(t *testing.T, o outage) *trial {
 		}
 	}
 	write(tr.partitions, "early")
+	tr.written = client.ReadAll(false, tr.partitions...) // below its minimum of replicas, a new leader does not tell where its log ends
 	if o.thirdKilled {
 		cluster.Kill(3)
 	}
@@ -112,8 +114,10 @@ func newTrial(t *testing.T, o outage) *trial {
 	if o.thirdKilled || o.thirdStopped {
 		client.AwaitInSync(1, 2)
 	}
-	write(slices.DeleteFunc(slices.Clone(tr.partitions), func(p string) bool { return strings.HasPrefix(p, "strict") }), "late")
-	tr.replicas, tr.written = client.Describe().Partitions(), client.ReadAll(false, tr.partitions...)
+	writable := slices.DeleteFunc(slices.Clone(tr.partitions), func(p string) bool { return strings.HasPrefix(p, "strict") })
+	write(writable, "late")
+	maps.Copy(tr.written, client.ReadAll(false, writable...))
+	tr.replicas = client.Describe().Partitions()
 	cluster.Kill()
 	tr.restore = cluster.Save()
 	return tr

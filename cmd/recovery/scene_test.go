@@ -63,6 +63,7 @@ func newScene(t *testing.T, options kafka.ClusterOptions, more func(*scene)) *sc
 	options.Logins = true
 	options.Settings = append(options.Settings, "metadata.log.max.record.bytes.between.snapshots=8192",
 		"replica.high.watermark.checkpoint.interval.ms=500", "transaction.abort.timed.out.transaction.cleanup.interval.ms=86400000",
+		"log.flush.start.offset.checkpoint.interval.ms=500", "log.initial.task.delay.ms=100",
 		"log.cleaner.min.compaction.lag.ms=86400000") // or the cleaner would take records between two looks
 	s := &scene{Cluster: kafka.NewCluster(t, options), t: t, options: options}
 	s.Client() // so that it lasts as long as the scene
@@ -70,12 +71,26 @@ func newScene(t *testing.T, options kafka.ClusterOptions, more func(*scene)) *sc
 	s.Start()
 	s.pending = s.OpenShop().Pending
 	s.before = readHoldings(t, s.Client(), s.Client().AwaitInSync(1, 2, 3))
+	s.awaitLogStart()
 	if more != nil {
 		more(s)
 	}
 	s.Kill()
 	s.restore = s.Save()
 	return s
+}
+
+// awaitLogStart waits for the checkpoint without which any crash brings the shop's deleted records back.
+func (s *scene) awaitLogStart() {
+	for _, id := range allBrokers {
+		checkpoint := filepath.Join(clusters.Folder(s.t, s.Dirs(id), "orders-5"), "..", "log-start-offset-checkpoint")
+		if !kafka.Await(kafka.Patience, func() bool {
+			text, err := os.ReadFile(checkpoint)
+			return err == nil && strings.Contains(string(text), "orders 5 15")
+		}) {
+			s.t.Fatal("orders-5 is not in", checkpoint)
+		}
+	}
 }
 
 // try runs a case from the moment of death. The cluster belongs to the scene's test, so a case is no subtest.

@@ -28,6 +28,7 @@ var shapes = []struct {
 	{"4.4 static", kafka.ClusterOptions{Release: kafka.V44}, []string{"power cut"}},
 	{"4.4 dynamic on two disks", kafka.ClusterOptions{Release: kafka.V44, Dynamic: true, TwoDisks: true}, nil},
 	{"4.4 dynamic and separate", kafka.ClusterOptions{Release: kafka.V44, Dynamic: true, Separate: true}, nil},
+	{"4.0 static", kafka.ClusterOptions{Release: kafka.V40}, nil},
 	{"3.9 static", kafka.ClusterOptions{Release: kafka.V39}, nil},
 	{"3.9 static and separate", kafka.ClusterOptions{Release: kafka.V39, Separate: true}, nil},
 	{"3.9 dynamic on two disks", kafka.ClusterOptions{Release: kafka.V39, Dynamic: true, TwoDisks: true}, []string{"quorum lost", "metadata lost"}},
@@ -98,6 +99,7 @@ func afterTheMetadataIsLost(s *scene) {
 	served := s.wantServed(allBrokers)
 	s.logSurvivors("with kafsck", served.records)
 	wantNothingExpires(s.t, served.seen)
+	equal(s.t, "features", served.seen.Features, s.before.seen.Features)
 	s.wantLifeGoesOn(served)
 }
 

@@ -148,12 +148,15 @@ func (b *Broker) Log() string {
 	return string(text)
 }
 
-var complaint = regexp.MustCompile(`(?m)^(.*\b(WARN|ERROR)\b|\S*(Exception|Error)\b|Caused by).*$`)
+var (
+	complaint = regexp.MustCompile(`(?m)^(.*\b(WARN|ERROR)\b|\S*(Exception|Error)\b|Caused by).*$`)
+	nodeDown  = regexp.MustCompile(`Node may not be available|Error in response for fetch request|Connection to .* failed`)
+)
 
 // Complaints returns the warnings, errors and exceptions in Log, but for the many about a node that is down.
 func (b *Broker) Complaints() string {
 	b.tb.Helper()
-	lines := slices.DeleteFunc(complaint.FindAllString(b.Log(), -1), func(line string) bool { return strings.Contains(line, "Node may not be available") })
+	lines := slices.DeleteFunc(complaint.FindAllString(b.Log(), -1), func(line string) bool { return nodeDown.MatchString(line) })
 	return strings.Join(lines[:min(len(lines), 100)], "\n")
 }
 

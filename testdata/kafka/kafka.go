@@ -17,6 +17,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"syscall"
 	"testing"
 )
@@ -34,17 +35,17 @@ var quickJVM = []string{
 
 // Tool returns the path of a file in testdata/tools.
 func Tool(name string) string {
-	return filepath.Join(moduleRoot, "testdata", "tools", name)
+	return filepath.Join(moduleRoot(), "testdata", "tools", name)
 }
 
 // moduleRoot asks Go, since -trimpath takes the sources' paths out of a test.
-var moduleRoot = func() string {
+var moduleRoot = sync.OnceValue(func() string {
 	goMod, err := exec.Command("go", "env", "GOMOD").Output()
 	if err != nil {
 		panic(fmt.Errorf("finding the module: %w", err))
 	}
 	return filepath.Dir(string(goMod))
-}()
+})
 
 // ClassPath returns Kafka 4.4's class path. The first call on a machine downloads the jars.
 func ClassPath(tb testing.TB) string {

@@ -18,6 +18,7 @@ type Release string
 // The releases.
 const (
 	V44 Release = "4.4.0"
+	V40 Release = "4.0.0"
 	V39 Release = "3.9.1"
 )
 

@@ -54,7 +54,7 @@ func Partitions(topic string, count int) (names []string) {
 
 func (s *Shop) createTopics(release Release) {
 	small := "internal.segment.bytes=2048"
-	if release == V39 {
+	if release == V39 || release == V40 {
 		small = "segment.bytes=2048"
 	}
 	all := []int{1, 2, 3}

@@ -101,6 +101,7 @@ type remarks struct {
 	needs []Consent
 	// These call for a step after the start.
 	addedTopics, forbadeUnclean, endedReassignment bool
+	assumedRelease                                 string
 }
 
 func (r *remarks) note(kind NoteKind, format string, args ...any) {

@@ -22,9 +22,11 @@ type source struct {
 	restarted map[int32]bool
 }
 
-// releaseFeatures holds the levels with which each release formats a new cluster.
+// releaseFeatures holds the levels with which each release formats a new cluster. A later Kafka runs
+// on them too, but not across 4.0: without its transaction.version, a transaction that it left open cannot commit.
 var releaseFeatures = map[string]map[string]int16{
 	"3.9": {kraft.MetadataVersion: 21},
+	"4.0": {kraft.MetadataVersion: 25, "group.version": 1, "transaction.version": 2},
 	"4.4": {kraft.MetadataVersion: 33, kraft.ELRVersion: 1, "group.version": 1, "share.version": 2, "streams.version": 1, "transaction.version": 2},
 }
 
@@ -152,7 +154,7 @@ func fromNothing(nodes []*cluster.Node, options *Options, said *remarks) (*sourc
 		}
 	}
 	if image.Features[kraft.MetadataVersion] <= features[kraft.MetadataVersion] {
-		image.Features = maps.Clone(features)
+		image.Features, said.assumedRelease = maps.Clone(features), options.Release
 	}
 	said.need(MetadataLoss)
 	said.note(Lost, "these cannot come back: ACLs, quotas, SCRAM users, delegation tokens, settings of topics and brokers, and topics without a folder")

@@ -25,6 +25,9 @@ func stepsAfterStart(m *members, q *newQuorum, said *remarks) []string {
 		steps = append(steps, "Restore settings: give the rebuilt topics their retention, cleanup.policy and min.insync.replicas with kafka-configs.sh. "+
 			"Until then they delete nothing. Add lost ACLs, quotas and SCRAM users again.")
 	}
+	if said.assumedRelease != "" {
+		steps = append(steps, "If your Kafka is later than "+said.assumedRelease+", raise its features again with kafka-features.sh upgrade --release-version.")
+	}
 	if said.forbadeUnclean {
 		steps = append(steps, "Restore settings: once the ISRs are whole, set "+uncleanElectionKey+" back on the topics named above.")
 	}
