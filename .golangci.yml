@@ -22,6 +22,11 @@ linters:
         linters: [forbidigo]
 
   settings:
+    gocritic:
+      disabled-checks:
+        - appendAssign # Kafka's records are built by appending to a prefix
+        - mapKey # tests pass stray spaces on purpose
+
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -108,7 +113,7 @@ linters:
           deny: *other-layers
         rebuild:
           list-mode: lax
-          files: ["${base-path}/rebuild/**", "!$test"]
+          files: ["${base-path}/rebuild/**", "!$test", "!**/faultydisk/**"] # that one serves tests
           allow: [kafsck/format, kafsck/verify, kafsck/rebuild]
           deny: *other-layers
         writers: # know nothing of findings and plans

@@ -104,8 +104,8 @@ func (r *recovery) writeMetadata(id int, image *kraft.Image, offset int64, epoch
 	r.check(os.WriteFile(filepath.Join(folder, logdir.Name{Offset: offset, Epoch: epoch, Kind: logdir.KRaftSnapshot}.String()), []byte(snapshot.String()), 0o644))
 }
 
-func stateOf(image *kraft.Image, topic string, number int32) kraft.Partition {
-	p, _ := image.Topics.Named(topic).Partition(number)
+func firstPartition(image *kraft.Image, topic string) kraft.Partition {
+	p, _ := image.Topics.Named(topic).Partition(0)
 	return p
 }
 
@@ -136,12 +136,12 @@ func TestAfterAPowerCutTheBestReplicaLeads(t *testing.T) {
 			r.applyAll()
 
 			image := r.image(2)
-			p, was := stateOf(image, "orders", 0), stateOf(old, "orders", 0)
+			p, was := firstPartition(image, "orders"), firstPartition(old, "orders")
 			if p.Leader != leader || !slices.Equal(p.ISR, []int32{3}) || p.LeaderEpoch <= was.LeaderEpoch || image.NextProducerID < old.NextProducerID {
 				t.Errorf("%+v, was %+v", p, was)
 			}
 			carried := func(m *kraft.Image) []any {
-				return []any{topicIDs(m), m.Features, m.Configs, m.ACLs, m.Quotas, m.Credentials, m.KRaftVersion, len(m.Voters), stateOf(m, "orders", 0).Directories}
+				return []any{topicIDs(m), m.Features, m.Configs, m.ACLs, m.Quotas, m.Credentials, m.KRaftVersion, len(m.Voters), firstPartition(m, "orders").Directories}
 			}
 			wantSame(t, carried(old), carried(image))
 		})
@@ -238,7 +238,7 @@ func TestWithoutMetadataTopicsComeFromTheFolders(t *testing.T) {
 
 			image := r.image(1)
 			wantSame(t, []any{topicIDs(old), old.Features}, []any{topicIDs(image), image.Features})
-			wantSame(t, []int32{2, 3}, slices.Sorted(slices.Values(stateOf(image, "empty", 0).Replicas)))
+			wantSame(t, []int32{2, 3}, slices.Sorted(slices.Values(firstPartition(image, "empty").Replicas)))
 			setting := func(topic, name string) string {
 				return image.Configs[kraft.Resource{Type: kraft.TopicResource, Name: topic}][name]
 			}
@@ -269,7 +269,7 @@ func TestAnOldCopyGetsTheNewerFolders(t *testing.T) {
 	r := newRecovery(t, "4.4-static-killed")
 	old, early := r.image(1), r.image(1)
 	early.Topics = kraft.NewImage().Topics
-	early.Topics.Add("orders", old.Topics.Named("orders").ID).Set(stateOf(old, "orders", 0))
+	early.Topics.Add("orders", old.Topics.Named("orders").ID).Set(firstPartition(old, "orders"))
 	early.Topics.Add("prices", kraft.UUID{7}) // deleted and made again since
 	early.SetConfig(kraft.Resource{Type: kraft.BrokerResource}, "unclean.leader.election.enable", "true")
 	r.loseMetadata()

@@ -121,7 +121,7 @@ func ReplayMetadata(folder *logdir.Partition, lastOffset int64) (*kraft.View, er
 // findMetadataLog also looks in the directories that only server.properties names.
 func (n *Node) findMetadataLog() *logdir.Partition {
 	for _, d := range n.Dirs {
-		if log := d.Dir.Metadata(); log != nil {
+		if log := d.Metadata(); log != nil {
 			return log
 		}
 	}

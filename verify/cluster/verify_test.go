@@ -19,7 +19,8 @@ func (s sample) replica(node int) *Replica {
 }
 
 // shorten leaves no checkpoint above the new end.
-func (s sample) shorten(node int, end int64) *Replica {
+func (s sample) shorten(node int) *Replica {
+	const end = 90
 	for id := 1; id <= 3; id++ {
 		s.replica(id).HighWatermark = end
 	}
@@ -47,13 +48,13 @@ func TestEachStateGetsItsFindings(t *testing.T) {
 		want   []string
 	}{
 		"whole": {func(s sample) sample { return s }, nil},
-		"short after a crash": {func(s sample) sample { s.shorten(2, 90); return s }, []string{
+		"short after a crash": {func(s sample) sample { s.shorten(2); return s }, []string{
 			finding(verify.Warning, verify.ElectionLosesRecords, "loses-data [2] [{90 100}]"),
 		}},
-		"short after a clean stop": {func(s sample) sample { s.shorten(2, 90).Flushed = true; return s }, []string{
+		"short after a clean stop": {func(s sample) sample { s.shorten(2).Flushed = true; return s }, []string{
 			finding(verify.Note, verify.ElectionLosesRecords, "ignores [2] [{90 100}]"),
 		}},
-		"short while running": {func(s sample) sample { s.shorten(2, 90).Disk.Node.Running = true; return s }, []string{
+		"short while running": {func(s sample) sample { s.shorten(2).Disk.Node.Running = true; return s }, []string{
 			finding(verify.Warning, verify.NodeRunning, "ignores [2] []"),
 		}},
 		"cut by its own start": {func(s sample) sample { s.replica(1).KeptOffset, s.replica(1).Damage = 20, []Range{{20, 30}}; return s }, []string{
@@ -72,7 +73,7 @@ func TestEachStateGetsItsFindings(t *testing.T) {
 			finding(verify.Error, verify.OffsetsLost, "loses-data [] [{100 120}]"),
 		}},
 		"an old leader's tail": {func(s sample) sample {
-			s.shorten(1, 90).Epochs = []EpochRun{{0, 0, 79}, {1, 80, 89}}
+			s.shorten(1).Epochs = []EpochRun{{0, 0, 79}, {1, 80, 89}}
 			s.replica(2).Epochs, s.replica(3).Epochs = []EpochRun{{0, 0, 79}, {2, 80, 99}}, []EpochRun{{0, 0, 79}, {2, 80, 99}}
 			s.replica(1).HighWatermark = 80
 			return s

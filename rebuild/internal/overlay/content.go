@@ -117,6 +117,7 @@ type FileAt struct {
 	Path string
 }
 
+// ReadAt implements io.ReaderAt.
 func (f FileAt) ReadAt(into []byte, at int64) (int, error) {
 	file, err := f.FS.Open(f.Path)
 	if err != nil {
@@ -129,6 +130,7 @@ func (f FileAt) ReadAt(into []byte, at int64) (int, error) {
 // Zeros reads as zeros, anywhere.
 type Zeros struct{}
 
+// ReadAt implements io.ReaderAt.
 func (Zeros) ReadAt(into []byte, _ int64) (int, error) {
 	clear(into)
 	return len(into), nil
