@@ -93,7 +93,7 @@ var logCodes = map[Code]row{
 		failsDisk: true,
 		outcomes:  []rule{{forecast.ReadAtStart, RefusesStart, RefusesStart}, {0, BlocksReaders, BlocksReaders}},
 		remedy:    RemedyMendLog,
-		meaning:   "The disk cannot read these bytes, which can take the log directory offline",
+		meaning:   "A bad sector. Readers hang there, and a start that reads it fails",
 		kafkaSays: "`Input/output error`",
 	},
 	BadRecords: {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"kafsck/testdata/badsectors"
@@ -42,9 +41,10 @@ func TestAnUnreadableSectorAgainstKafka(t *testing.T) {
 				wantRefusal(t, kafka.Options{Dir: p.Dir}, "Input/output error")
 				return
 			}
+			// A fetch fails while the bytes are being sent, and the broker logs nothing of that.
 			broker := kafka.Start(t, kafka.Options{Dir: p.Dir})
 			got := broker.Client().Read(kafka.Fetch{Partition: p.Name, Bytes: 1}, kafka.Fetch{Partition: p.Name, From: f.Bytes.NextGoodOffset + 50})
-			if got[0].Complete() || got[0].Position != f.Bytes.LastGoodOffset+1 || !got[1].Complete() || !broker.Alive() || !strings.Contains(broker.Log(), "Input/output error") {
+			if got[0].Complete() || got[0].Position != f.Bytes.LastGoodOffset+1 || !got[1].Complete() || !broker.Alive() {
 				t.Errorf("readers got to %d and %d, past %+v:\n%s", got[0].Position, got[1].Position, f.Bytes, broker.Complaints())
 			}
 		})
