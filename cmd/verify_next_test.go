@@ -85,3 +85,35 @@ func TestAGapInTheMetadataLogIsSentToAnotherVoter(t *testing.T) {
 	kafsck(t, append([]string{"repair", "--apply", "--backup", t.TempDir() + "/undo", "--from", set.Dirs(2)[0]}, dirs...)...).want(t, exitOK)
 	kafsck(t, append([]string{"verify"}, dirs...)...).want(t, exitOK)
 }
+
+func TestAHoleInTheMetadataLogNeedsAnotherNode(t *testing.T) {
+	dir := damage.Healthy(t, damage.Clean)
+	path := filepath.Join(dir, "__cluster_metadata-0", "00000000000000000000.log")
+	log, err := os.ReadFile(path)
+	must(t, err)
+	clear(log[28<<10 : 32<<10])
+	putFile(t, path, log)
+	kafsck(t, "verify", dir).want(t, exitDamage, "Next: kafsck repair --from OTHER_NODE "+dir+"\nIf no other node has the metadata log, see 'kafsck cluster plan")
+}
+
+// Neither is an alarm, since an operator or a repair may have meant it.
+func TestASegmentOrAFolderThatIsGoneIsNeverCalledSafe(t *testing.T) {
+	for _, pattern := range []string{"orders-0/*400.*", "orders-0"} {
+		for _, stop := range []damage.Stop{damage.Clean, damage.Crashed} {
+			dir := damage.Add(t, damage.Healthy(t, stop), damage.Orders, stop).Dir
+			paths, _ := filepath.Glob(filepath.Join(dir, pattern))
+			for _, path := range paths {
+				must(t, os.RemoveAll(path))
+			}
+			if r := kafsck(t, "verify", dir).want(t, exitOK, "seem to be gone", "Next: no command"); strings.Contains(r.stdout, "safe") {
+				t.Error(r.stdout)
+			}
+		}
+	}
+}
+
+func TestATopicIDIsNotSentToARepairThatCannotSeeTheMetadata(t *testing.T) {
+	dir := dirWith(t, "topic id zeroed", damage.Clean)
+	must(t, os.RemoveAll(filepath.Join(dir, "__cluster_metadata-0")))
+	kafsck(t, "verify", dir).want(t, exitDamage, "Next: 'kafsck verify --config")
+}

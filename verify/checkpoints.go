@@ -9,6 +9,7 @@ import (
 	"kafsck/format/broker"
 	"kafsck/format/logdir"
 	"kafsck/format/segment"
+	"kafsck/format/state"
 	"kafsck/format/text"
 	"kafsck/verify/internal/forecast"
 	"kafsck/verify/internal/startup"
@@ -19,9 +20,10 @@ func checkCheckpointFiles(d *directory) {
 	for _, name := range []string{logdir.RecoveryPointFile, logdir.LogStartFile, logdir.HighWatermarkFile, logdir.CleanerFile} {
 		d.rejected(BadCheckpoint, d.File(name), d.Offsets(name).Err)
 	}
-	// A young broker that was killed has written none yet, and an old one's lag behind a deletion.
-	if d.CleanShutdown() {
+	if d.CleanShutdown() { // a young broker that was killed has written none yet
 		checkCheckpointsExist(d)
+	}
+	if !d.Running() {
 		checkListedPartitionsExist(&d.findings, d.Dir)
 	}
 }
@@ -58,10 +60,20 @@ func checkListedPartitionsExist(out *findings, d *broker.Dir) {
 		if present[name] || listed.Offset == 0 {
 			continue
 		}
-		if _, err := d.FS.Stat(d.File(name)); errors.Is(err, fs.ErrNotExist) {
-			out.add(PartitionMissing, d.File(name), "the folder is gone, though its log had reached offset %d at the last stop", listed.Offset)
+		exists := func(in *broker.Dir) bool {
+			_, err := in.FS.Stat(in.File(name))
+			return !errors.Is(err, fs.ErrNotExist)
+		}
+		// After a crash the checkpoint may lag behind a deletion or a move.
+		if !slices.ContainsFunc(d.Node.Dirs, exists) && (d.CleanShutdown() || isStillAssigned(d.Node, listed)) {
+			out.add(PartitionMissing, d.File(name), "the folder is gone, though its log had reached offset %d", listed.Offset)
 		}
 	}
+}
+
+func isStillAssigned(n *broker.Node, listed state.PartitionOffset) bool {
+	metadata, _ := n.Metadata() // its own check reports the error
+	return slices.Contains(metadata.Replicas(listed.Topic, listed.Partition), startup.NodeID(n))
 }
 
 // checkAgainstCheckpoints holds a partition's lines against its log. startInEpochs is Log.StartOffset.

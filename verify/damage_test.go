@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,9 +12,6 @@ import (
 	"kafsck/testdata/damage"
 	"kafsck/verify"
 )
-
-// full is set for the whole matrices, which take many minutes.
-var full = os.Getenv("KAFSCK_FULL") == "1"
 
 var releases = []damage.Release{damage.V44, damage.V39}
 

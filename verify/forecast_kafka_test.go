@@ -8,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -23,6 +24,9 @@ var (
 	record      = flag.Bool("record", false, "write what Kafka does to testdata/observed-*.jsonl")
 	onlyRelease = flag.String("release", "", "try only this Kafka: 4.4 or 3.9")
 )
+
+// full is set for the whole matrices, which take many minutes.
+var full = os.Getenv("KAFSCK_FULL") == "1"
 
 var jars = map[damage.Release]kafka.Release{damage.V44: kafka.V44, damage.V39: kafka.V39}
 

@@ -49,6 +49,7 @@ func checkWhole(t *testing.T, dir string, facts map[string]corpus.PartitionFacts
 	for mode, options := range modes {
 		report := run(t, options, dir)
 		wantNoAlarm(t, mode, report)
+		equal(t, mode+": signs of a loss", describe(append(withCode(report, verify.OffsetGap), withCode(report, verify.PartitionMissing)...)), "")
 		equal(t, mode+": complete", report.Complete(), report.Skipped == 0)
 		ends, open := map[string]int64{}, map[string][]corpus.OpenTransaction{}
 		for _, log := range report.Logs {

@@ -87,7 +87,7 @@ func TestAnUnreadableSector(t *testing.T) {
 	for _, c := range unreadableSectors {
 		p, disk := healthyOrders(t, c.stop), &badsectors.FS{}
 		b := p.Batches[c.batch]
-		disk.Spoil(filepath.Join(p.Path, b.File), (b.Position+c.into)/512*512, 512)
+		check(t, disk.Spoil(filepath.Join(p.Path, b.File), (b.Position+c.into)/512*512, 512))
 		report := runOn(t, disk, verify.Options{}, p.Dir)
 		wantFinding(t, only(t, report, verify.Unreadable), verify.Error, c.next, c.crash, "cannot read 512", c.lost)
 		equal(t, "failures and alarms", []int{len(report.Failures), len(alarms(report))}, []int{0, 1})

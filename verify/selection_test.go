@@ -7,7 +7,9 @@ import (
 	"slices"
 	"testing"
 
+	"kafsck/format/logdir"
 	"kafsck/testdata/corpus"
+	"kafsck/testdata/damage"
 	"kafsck/testdata/forge"
 	"kafsck/verify"
 )
@@ -44,9 +46,20 @@ func TestLogsCopiedWithoutIndexesOnlyNeedHealing(t *testing.T) {
 }
 
 func TestAFolderThatIsGoneIsNoted(t *testing.T) {
-	dir := corpus.LogDir(t, "3.9-clean")
-	check(t, os.RemoveAll(filepath.Join(dir, "txn-0")))
-	equal(t, "path", only(t, run(t, verify.Options{}, dir), verify.PartitionMissing).Path, filepath.Join(dir, "txn-0"))
+	for _, folder := range []string{filepath.Join(corpus.LogDir(t, "3.9-clean"), "txn-0"), healthyOrders(t, damage.Crashed).Path} {
+		check(t, os.RemoveAll(folder))
+		equal(t, "path", only(t, run(t, verify.Options{}, filepath.Dir(folder)), verify.PartitionMissing).Path, folder)
+	}
+}
+
+func TestAFolderThatWasMovedOrDeletedIsNotMissed(t *testing.T) {
+	n := newLoneNode(t)
+	n.moveOrders()
+	equal(t, "on another disk", len(withCode(n.verify(), verify.PartitionMissing)), 0)
+
+	dir := damage.Healthy(t, damage.Crashed)
+	write(t, filepath.Join(dir, logdir.HighWatermarkFile), []byte("0\n1\ndeleted 0 15\n"))
+	equal(t, "deleted just before a crash", len(withCode(run(t, verify.Options{}, dir), verify.PartitionMissing)), 0)
 }
 
 func TestASegmentBetweenTwoSwapsIsAnOnlyCopy(t *testing.T) {

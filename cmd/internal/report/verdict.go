@@ -35,6 +35,9 @@ func (run Verify) PrintText(out *term.Console) {
 	} else if advice != "" {
 		out.Printf("Next: %s", advice)
 	}
+	if v.has(needsMetadataCopy) {
+		out.Printf("If no other node has the metadata log, see 'kafsck cluster plan --help'.")
+	}
 }
 
 func (run Verify) printExtent(out *term.Console) {
@@ -94,7 +97,14 @@ func (v verdict) judge(failed bool) (term.Colour, string) {
 }
 
 func suggestsLoss(f *verify.Finding) bool {
-	return f.Code == verify.CheckpointPastEnd || f.Code == verify.PartitionMissing || f.Code == verify.MetadataLost || f.Code == verify.OrphanIndex && isAlarm(f)
+	signs := []verify.Code{verify.CheckpointPastEnd, verify.PartitionMissing, verify.MetadataLost, verify.OffsetGap}
+	return slices.Contains(signs, f.Code) || f.Code == verify.OrphanIndex && isAlarm(f)
+}
+
+// needsMetadataCopy reports metadata records that are gone from this node. A repair never cuts that log.
+func needsMetadataCopy(f *verify.Finding) bool {
+	overwritten := []verify.Code{verify.Zeros, verify.Garbage, verify.TornBatch}
+	return f.Code == verify.MetadataGap || slices.Contains(overwritten, f.Code) && forgetsMetadata(f, f.Broker)
 }
 
 func (v verdict) lead() string {
@@ -212,6 +222,7 @@ func (run Verify) next() (command, advice string) {
 	alarmFor := func(verb string) bool {
 		return v.has(func(f *verify.Finding) bool { return isAlarm(f) && f.Remedy.Command() == verb })
 	}
+	const wholeNode = "'kafsck verify --config server.properties' judges the whole node."
 	switch {
 	case alarmFor("trim"): // the others need room to write
 		return run.Invocation.Command("trim"), ""
@@ -222,9 +233,11 @@ func (run Verify) next() (command, advice string) {
 	case v.has(func(f *verify.Finding) bool { return f.Code == verify.Unreadable }):
 		return run.Invocation.Command("repair --apply --copy-to NEW_DISK"), ""
 	case v.has(func(f *verify.Finding) bool {
-		return f.Code == verify.MetadataGap || isAlarm(f) && f.Gone != nil && len(f.Gone.OtherReplicas) > 0
+		return needsMetadataCopy(f) || isAlarm(f) && f.Gone != nil && len(f.Gone.OtherReplicas) > 0
 	}):
 		return run.Invocation.Command("repair --from OTHER_NODE"), ""
+	case v.has(needs(verify.RemedyVerifyNode)) && v.has(needs(verify.RemedyRewriteTopicID)) && run.Options.Config == nil:
+		return "", wholeNode + " A repair takes topic ids from its metadata log."
 	case alarmFor("repair --deep"), alarmFor("repair") && run.Options.Deep:
 		return run.Invocation.Command("repair --deep"), ""
 	case alarmFor("repair"), v.has(func(f *verify.Finding) bool { return f.Code == verify.RemoteEpochsLost }):
@@ -234,9 +247,11 @@ func (run Verify) next() (command, advice string) {
 	case v.has(isAlarm):
 		return "", "no kafsck command mends this; each finding says what to do."
 	case v.has(needs(verify.RemedyVerifyNode)):
-		return "", "'kafsck verify --config server.properties' judges the whole node."
+		return "", wholeNode
 	case v.has(needs(verify.RemedyVerifyCluster)):
 		return "", "if the other nodes stopped too, run 'kafsck cluster verify' on all of them before any start."
+	case v.has(suggestsLoss):
+		return "", "no command brings records back from these files alone; each finding says what to do."
 	}
 	return "", ""
 }
