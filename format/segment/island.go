@@ -44,7 +44,9 @@ func findIslands(joints jointReader, before piece, pieces []piece) []*island {
 	islands := []*island{{pieces: []piece{before}, origin: own}}
 	for from, to := range runs(pieces, func(p piece) bool { return p.proven }) {
 		for start, end := from, from+1; end <= to; end++ {
-			if end == to || splitsAtSector(pieces[end-1], pieces[end]) {
+			// After a break, a seam in the first batch's header is the same seam.
+			sameSeam := from > 0 && end == from+1 && splitsHeader(pieces[from].pos)
+			if end == to || splitsAtSector(pieces[end-1], pieces[end]) && !sameSeam {
 				islands, start = append(islands, &island{pieces: pieces[start:end]}), end
 			}
 		}
@@ -159,7 +161,7 @@ func (j islandJudge) weighDoubt(i, previous, next *island) {
 	left := i.before.likelySeam && (i.first().pos > 0 || i.after.contradicts && !i.after.resumes && next.origin == own)
 	right := i.after.likelySeam || i.after.endsFile && i.size() <= pageSize
 	switch {
-	case isBesideForeign(previous, next) || !i.broken() || !(left && right || i.mayBeForeignFirstPage()) || i.size() > maxDoubted:
+	case isBesideForeign(previous, next) || !i.broken() || !(left && right || i.mayBeForeignFirstPage(next)) || i.size() > maxDoubted:
 	case next != nil && (j.breaksSequence(previous, i, next) || j.breaksTime(previous, i, next)):
 		i.condemn(previous)
 	default:
@@ -171,9 +173,13 @@ func (j islandJudge) weighDoubt(i, previous, next *island) {
 }
 
 // mayBeForeignFirstPage asks for less, since a segment's first page has only one joint to show that it is foreign.
-func (i *island) mayBeForeignFirstPage() bool {
+func (i *island) mayBeForeignFirstPage(next *island) bool {
 	j := i.after
-	return i.first().pos == 0 && i.size() <= pageSize && j.atPage && !j.rewrites && (j.likelySeam || !j.continues)
+	if i.first().pos > 0 || i.size() > pageSize || !j.atPage || j.rewrites {
+		return false
+	}
+	// Only a sibling whose batches have the same size would lead exactly to the next one, and its offset.
+	return !j.continues || j.likelySeam && (j.skips || i.last().size == j.length && next.first().size == j.length)
 }
 
 // stepsBackAfterFirstPage is how a foreign first page shows among batches of one size.

@@ -25,6 +25,8 @@ type joint struct {
 	resumes bool
 	// rewrites is set where it has that batch's own offset, and begins where a tear would be.
 	rewrites bool
+	// skips is set where offsets are missing between that batch and the next island.
+	skips bool
 	// endsRecord is set where the bytes are the rest of a record, whose value the island before was.
 	endsRecord bool
 }
@@ -40,11 +42,11 @@ func sectorEnd(pos, unit int64) int64 { return (pos + unit - 1) / unit * unit }
 func splitsHeader(pos int64) bool { return pos%pageSize > pageSize-uncovered-1 }
 
 // splitsAtSector reports a jump between intact batches that may be a seam. Only
-// batches of one size keep their bounds across one. It may lie in the batch
+// batches of one size keep their bounds across one, but for chance. It may lie in the batch
 // before, as the ends of two logs' batches are often alike.
 func splitsAtSector(a, b piece) bool {
 	crosses := sectorEnd(a.pos+1, pageSize) < b.pos+uncovered || b.pos%SectorSize == 0
-	return crosses && (a.size == b.size && (b.first != a.last+1 || b.epoch != a.epoch) || b.epoch < a.epoch && b.epoch >= 0)
+	return splitsHeader(a.pos) && b.first <= a.last || crosses && (a.size == b.size && (b.first != a.last+1 || b.epoch != a.epoch) || b.epoch < a.epoch && b.epoch >= 0)
 }
 
 // jointReader describes joints from the bytes in them.
@@ -83,7 +85,8 @@ func (r jointReader) unbroken(left, right []piece) joint {
 	j := joint{atSector: next.pos == 0 || splitsAtSector(last, next), continues: next.first == last.last+1}
 	inStep := func(a, b piece) bool { return b.first == a.last+1 && b.epoch == a.epoch }
 	borneOut := len(right) > 1 && inStep(next, right[1]) && (len(left) == 1 || inStep(left[len(left)-2], last))
-	doubled := next.width() > 0 && r.repeatsAt(next, next.pos-(last.last+1-next.first)/next.width()*next.size)
+	overlap := last.last + 1 - next.first
+	doubled := next.width() > 0 && overlap >= next.width() && r.repeatsAt(next, next.pos-overlap/next.width()*next.size)
 	j.likelySeam, j.contradicts = j.atSector, j.atSector && next.pos > 0 && borneOut && !next.follows(last.last, last.epoch) && !doubled
 	return j
 }
@@ -127,6 +130,7 @@ func (j *joint) compare(broken claim, next piece, dense bool) {
 	}
 	follows := next.wrapper || next.first == broken.last+1 || next.first > broken.last && (!broken.confirmed || !dense)
 	j.resumes, j.rewrites = follows || next.first == broken.first, next.first == broken.first && next.pos%SectorSize == 0
+	j.skips = broken.confirmed && next.first > broken.last+1 && !next.wrapper
 	switch room := next.pos - broken.end; {
 	case room == 0:
 		j.continues, j.contradicts = follows, !follows

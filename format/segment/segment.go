@@ -61,7 +61,7 @@ const (
 func (c Cause) String() string {
 	return [...]string{
 		"a good batch", "a leader epoch out of order", "a failed CRC", "a wrong length", "a wrong magic byte",
-		"offsets out of order", "a doubled batch", "a torn batch", "zeros", "unreadable bytes", "sectors that the disk cannot read",
+		"offsets out of order", "a doubled batch", "a torn batch", "zeros", "bytes that are no batch", "sectors that the disk cannot read",
 	}[c]
 }
 
