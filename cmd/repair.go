@@ -45,7 +45,7 @@ the steps that risk nothing, and those whose risk --accept names:
   data-loss    unreadable or missing records are given up
   bit-flip     one bit is corrected from the CRC, which other damage can pass for
   divergence   this replica would rejoin the others without the lost records
-  undelete     a lost log start is reset, so deleted records may come back
+  undelete     deleted or compacted records may come back
   topic-id     a folder gets an id that may be another topic's
   keep-doubtful, drop-doubtful
                intact batches that may be another log's stay, or go with a cut

@@ -2,6 +2,7 @@ package rebuild_test
 
 import (
 	"bytes"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -46,6 +47,19 @@ func TestLeftoversNeverCostARecord(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestACopyFromBeforeCompactionRefillsOnlyWithConsent(t *testing.T) {
+	folder := filepath.Join(corpus.LogDir(t, "4.4-killed", "compacted-0"), "compacted-0")
+	// The cleaner has thinned these batches, and left their neighbours as they were.
+	overwrite(t, folder, zero, slices.DeleteFunc(batchesIn(t, folder), func(b storedBatch) bool { return b.BaseOffset < 641 || b.BaseOffset > 656 })...)
+	before := logsIn(t, folder)
+	o := applyRepair(t, folder).says(t, "taken: false, needs [undelete]", "from 00000000000000000530.log.deleted", "left: zeros")
+	if !maps.EqualFunc(logsIn(t, folder), before, bytes.Equal) {
+		t.Fatalf("a log was changed:%s", o)
+	}
+	runRepair(t, folder, rebuild.RepairOptions{Accept: []rebuild.Risk{rebuild.DataLoss}}).says(t, "cut out", "--accept undelete would copy them")
+	applyRepair(t, folder, rebuild.Undelete).says(t, "refill", "a deleted key could come back").mended(t, folder)
 }
 
 func TestAnAcknowledgedMarkerAtTheEndIsNotTrimmedWithoutConsent(t *testing.T) {

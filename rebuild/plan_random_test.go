@@ -78,6 +78,7 @@ func TestRandomDamageIsRepaired(t *testing.T) {
 func repairRandomDamage(t *testing.T, random *rand.Rand, s specimen) {
 	dir, folder := s.copy(t)
 	t.Log(s.set, s.name)
+	removeFiles(t, folder, "*.deleted") // they would refill what compaction has removed
 	for range 1 + random.IntN(3) {
 		t.Log(spoil(t, random, folder, s.batches[random.IntN(len(s.batches))]))
 	}
@@ -97,6 +98,10 @@ func repairRandomDamage(t *testing.T, random *rand.Rand, s specimen) {
 	}
 
 	accept := [][]rebuild.Risk{everyRisk, {rebuild.DataLoss, rebuild.Undelete}}[random.IntN(2)]
+	if plan.inDoubt() { // noise where the first page ends looks like a foreign page's seam
+		plan.says(t, "bad bytes at byte 0")
+		accept = []rebuild.Risk{rebuild.DataLoss, rebuild.Undelete, rebuild.KeepDoubtful}
+	}
 	runs := repairTruthfully(t, dir, s.batches, accept...)
 	if first := runs[len(runs)-1]; len(accept) == len(everyRisk) && plan.String() != first.String() {
 		t.Fatalf("the plan was%s\nbut the repair%s", plan, first)

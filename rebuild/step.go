@@ -16,7 +16,7 @@ const (
 	DataLoss     = Risk(plan.DataLoss)     // unreadable or missing records are given up
 	BitFlip      = Risk(plan.BitFlip)      // one bit is corrected from the CRC, which other damage can pass for
 	Divergence   = Risk(plan.Divergence)   // this replica would rejoin the others without the lost records
-	Undelete     = Risk(plan.Undelete)     // a lost log start is reset, so deleted records may come back
+	Undelete     = Risk(plan.Undelete)     // deleted or compacted records may come back
 	TopicID      = Risk(plan.TopicID)      // a folder gets an id that may be another topic's
 	KeepDoubtful = Risk(plan.KeepDoubtful) // batches stay that may be another log's
 	DropDoubtful = Risk(plan.DropDoubtful) // batches are cut that may be this log's own

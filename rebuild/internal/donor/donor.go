@@ -23,6 +23,8 @@ type Copy struct {
 	Segments []logdir.Segment
 	// SameTopic is set where both have a topic id, and it is the same.
 	SameTopic bool
+	// CleanedTo is the offset up to which it is known to be compacted, or -1.
+	CleanedTo int64
 	// Refusal says why it may not be used, as a clause. Nothing else is then set.
 	Refusal string
 }
@@ -120,7 +122,7 @@ func (s *Set) vet(p *plan.Partition, other *broker.Partition) (*Copy, error) {
 		return &Copy{Refusal: refusal}, err
 	}
 	segments := slices.DeleteFunc(slices.Clone(log.Segments), func(s logdir.Segment) bool { return !other.Selects(s.Base) })
-	return &Copy{Name: other.Path, Log: log, Segments: segments, SameTopic: ours != "" && ours == theirs}, nil
+	return &Copy{Name: other.Path, Log: log, Segments: segments, SameTopic: ours != "" && ours == theirs, CleanedTo: other.Checkpointed(logdir.CleanerFile)}, nil
 }
 
 // divergence compares the whole of both copies, so that a donor which has diverged
@@ -157,7 +159,11 @@ func Leftovers(p *plan.Partition) (copies []*Copy, err error) {
 	for _, file := range log.Listing.Files {
 		if file.Kind == logdir.Log && file.Leftover != "" {
 			segments := []logdir.Segment{{Base: file.Offset, Leftover: file.Leftover}}
-			copies = append(copies, &Copy{Name: file.String(), Log: log, Segments: segments, SameTopic: true})
+			c := &Copy{Name: file.String(), Log: log, Segments: segments, SameTopic: true, CleanedTo: log.Checkpointed(logdir.CleanerFile)}
+			if file.Leftover == logdir.Deleted { // it may be what the cleaner replaced
+				c.CleanedTo = -1
+			}
+			copies = append(copies, c)
 		}
 	}
 	return copies, nil

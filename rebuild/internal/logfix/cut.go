@@ -49,6 +49,8 @@ func (c *cutter) decideBytes(r *damagedRange) (lossy bool) {
 		c.trim(r, "cut off the %s at byte %d that a crash left unfinished, as the broker would; the log then ends at offset %d", text.Size(r.length), r.position, r.first)
 	case len(r.refusals) > 0:
 		c.leaveRefused(r)
+	case r.lessCompacted != "" && !c.Accepts(c.risksOf(r)...) && len(r.flips) == 0:
+		c.offerRefill(r)
 	case r.doubtful() && !c.Accepts(plan.DropDoubtful):
 		c.leaveDoubtful(r)
 	case c.view.IsMetadata():
@@ -71,6 +73,8 @@ func (c *cutter) decideGap(r *damagedRange) (lossy bool) {
 		c.leaveRefused(r)
 	case c.view.IsMetadata() && !r.atLogEnd() && r.last >= c.kraftSnapshotEnd():
 		c.leaveMetadata(r, "it lacks %s, which no snapshot covers: topics and ACLs could be gone with them", text.Offsets(r.first, r.last))
+	case r.witnessed && r.lessCompacted != "" && !c.Accepts(c.risksOf(r)...):
+		c.offerRefill(r)
 	case r.witnessed:
 		describeCut(c, r)
 		return true
@@ -132,6 +136,12 @@ func (c *cutter) offerFlips(r *damagedRange) {
 	for _, f := range r.flips {
 		f.addStep(&c.Steps).Note("%s", fetchAdvice(r)).Note("Or --accept %s cuts the batch out.", joined(c.risksOf(r), ","))
 	}
+	c.leaveUnsettled(r)
+}
+
+func (c *cutter) offerRefill(r *damagedRange) {
+	c.AddRisky(plan.Refill, r.in.path, []plan.Risk{plan.Undelete}, "copy %s from %s", text.Offsets(r.first, r.last), r.lessCompacted).Note(revivalNote).
+		Note("A replica's log directory that is compacted as far needs no consent. Or --accept %s gives the offsets up.", joined(c.risksOf(r), ","))
 	c.leaveUnsettled(r)
 }
 

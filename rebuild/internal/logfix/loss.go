@@ -62,7 +62,9 @@ func noteAlternatives(c *cutter, r *damagedRange) {
 	default:
 		s.Note("This is the only replica. A backup can serve as another. %s", fetchAdvice(r))
 	}
-	if c.donorNote != "" {
+	if r.lessCompacted != "" {
+		s.Note("--accept %s would copy them from %s. %s", plan.Undelete, r.lessCompacted, revivalNote)
+	} else if c.donorNote != "" {
 		s.Note("%s", c.donorNote)
 	}
 	for _, f := range r.flips {

@@ -30,7 +30,9 @@ type damagedRange struct {
 	first, last, next int64
 	// refusals say why a donor that was given could not be used.
 	refusals []string
-	flips    []flip
+	// lessCompacted names a donor that would refill it with consent, or is "".
+	lessCompacted string
+	flips         []flip
 
 	// step is its cut, and filling what that puts in its place.
 	step    *plan.Step

@@ -64,53 +64,91 @@ func (f *refiller) refill(ranges []*damagedRange) error {
 }
 
 func (f *refiller) refillRange(r *damagedRange) error {
-	r.refusals = nil
+	r.refusals, r.lessCompacted = nil, ""
 	for _, from := range f.copies {
 		if from.Refusal != "" {
 			r.refusals = append(r.refusals, from.Refusal)
 			continue
 		}
 		got, err := fetchFor(f.draftLog, r, from)
-		if err != nil || got.trustworthy() && f.fill(r, from.Name, got.runs) {
+		if err != nil {
 			return err
+		}
+		if !got.trustworthy() {
+			continue
+		}
+		switch offer := (supply{from.Name, got.runs, f.risksOf(r, got)}); {
+		case !f.Accepts(offer.needs...):
+			r.lessCompacted = from.Name
+		case f.fill(r, offer):
+			return nil
 		}
 	}
 	return nil
 }
 
-// fill replaces the range, or as much of each end of it as the runs cover.
-func (f *refiller) fill(r *damagedRange, source string, runs []*run) bool {
-	var all overlay.Content
+// supply is what one donor can put into a range, and the consent that this takes.
+type supply struct {
+	source string
+	runs   []*run
+	needs  []plan.Risk
+}
+
+const revivalNote = "That copy may hold records that the cleaner has removed here. It would not remove them again, so a deleted key could come back."
+
+// risksOf is for a donor that the cleaner has not taken as far. Batches of just the range's size are what was there.
+func (f *refiller) risksOf(r *damagedRange, got *fetch) []plan.Risk {
+	cleanedTo := f.view.Checkpointed(logdir.CleanerFile)
+	if r.first >= cleanedTo || got.from.CleanedTo >= cleanedTo || contentOf(got.runs).Size() == r.length {
+		return nil
+	}
+	return []plan.Risk{plan.Undelete}
+}
+
+func contentOf(runs []*run) (all overlay.Content) {
 	for _, each := range runs {
 		all = append(all, each.content...)
 	}
-	head, tail := runs[0], runs[len(runs)-1]
+	return all
+}
+
+func (f *refiller) addStep(from supply, path, format string, args ...any) *plan.Step {
+	s := f.AddRisky(plan.Refill, path, from.needs, format, args...)
+	if from.needs != nil {
+		s.Note(revivalNote)
+	}
+	return s
+}
+
+// fill replaces the range, or as much of each end of it as the runs cover.
+func (f *refiller) fill(r *damagedRange, from supply) bool {
+	all, head, tail := contentOf(from.runs), from.runs[0], from.runs[len(from.runs)-1]
 	// Batches that take just the range's bytes are what was there, whatever their offsets.
 	whole := r.length > 0 && all.Size() == r.length || head == tail && head.fromStart && head.toEnd
 	switch {
 	case whole && f.wasSegment(r):
-		return f.restoreSegment(r, source, head)
+		return f.restoreSegment(r, from, head)
 	case r.first < r.in.Base: // a part of a lost first segment has no place in the next
 		return false
 	case r.in.size+all.Size()-r.length > math.MaxInt32:
 		return false
 	case whole:
-		f.copyIn(r, source, &run{content: all, first: head.first, last: tail.last}, r.position, r.length)
+		f.copyIn(r, from, &run{content: all, first: head.first, last: tail.last}, r.position, r.length)
 		return true
 	}
 	rest := r.length
 	if head.fromStart {
-		f.copyIn(r, source, head, r.position, min(head.content.Size(), rest))
+		f.copyIn(r, from, head, r.position, min(head.content.Size(), rest))
 		rest = max(rest-head.content.Size(), 0)
 	}
 	if n := min(tail.content.Size(), rest); tail.toEnd {
-		f.copyIn(r, source, tail, r.end()-n, n)
+		f.copyIn(r, from, tail, r.end()-n, n)
 	}
 	return head.fromStart || tail.toEnd
 }
 
-func (f *refiller) copyIn(r *damagedRange, source string, batches *run, position, length int64) {
-	s := f.Add(plan.Refill, r.in.path, "copy %s (%s) from %s to byte %d", text.Offsets(batches.first, batches.last), text.Size(batches.content.Size()), source, position)
+func (f *refiller) copyIn(r *damagedRange, from supply, batches *run, position, length int64) {
+	s := f.addStep(from, r.in.path, "copy %s (%s) from %s to byte %d", text.Offsets(batches.first, batches.last), text.Size(batches.content.Size()), from.source, position)
 	noteUnreadable(f.draftLog, s, r)
 	f.replace(r.in, position, length, batches.content)
 }
@@ -123,13 +161,13 @@ func (f *refiller) wasSegment(r *damagedRange) bool {
 	return r.length == 0 && r.position == r.in.size && r.in.size > 0 && !r.atLogEnd() && !r.indexed()
 }
 
-func (f *refiller) restoreSegment(r *damagedRange, source string, batches *run) bool {
+func (f *refiller) restoreSegment(r *damagedRange, from supply, batches *run) bool {
 	path := f.File(logdir.Name{Offset: r.first, Kind: logdir.Log})
 	attrs, err := f.attrsOf(r.in.path)
 	if err != nil || batches.content.Size() > math.MaxInt32 || f.Draft.Changes.Put(path, batches.content, attrs) != nil {
 		return false
 	}
-	f.Add(plan.Refill, path, "restore the segment, with %s (%s) from %s", text.Offsets(batches.first, batches.last), text.Size(batches.content.Size()), source)
+	f.addStep(from, path, "restore the segment, with %s (%s) from %s", text.Offsets(batches.first, batches.last), text.Size(batches.content.Size()), from.source)
 	f.MarkMoved(r.first)
 	f.rescan(r.in)
 	return true
