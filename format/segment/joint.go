@@ -87,7 +87,9 @@ func (r jointReader) unbroken(left, right []piece) joint {
 	borneOut := len(right) > 1 && inStep(next, right[1]) && (len(left) == 1 || inStep(left[len(left)-2], last))
 	overlap := last.last + 1 - next.first
 	doubled := next.width() > 0 && overlap >= next.width() && r.repeatsAt(next, next.pos-overlap/next.width()*next.size)
-	j.likelySeam, j.contradicts = j.atSector, j.atSector && next.pos > 0 && borneOut && !next.follows(last.last, last.epoch) && !doubled
+	// Where only the epoch steps back, the checkpoint says which side is stale.
+	stepsBack := !j.continues && !next.follows(last.last, last.epoch)
+	j.likelySeam, j.contradicts = j.atSector, j.atSector && next.pos > 0 && borneOut && stepsBack && !doubled
 	return j
 }
 

@@ -145,7 +145,7 @@ func (f *finder) findLostEnd(s *segmentScan) {
 func (f *finder) findLostStart(s *segmentScan) {
 	r := &damagedRange{in: s, last: s.Base - 1, after: s.first, next: max(s.firstOffset, s.Base), witnessed: true}
 	base, found := firstOrphan(f.Partition, r)
-	if r.first = base; found && f.Partition.LogStart() < s.Base && !f.Partition.IsRemote(base, r.last) {
+	if r.first = base; found && f.LogStart() < s.Base && !f.IsRemote(base, r.last) {
 		s.ranges = slices.Insert(s.ranges, 0, r)
 	}
 }
