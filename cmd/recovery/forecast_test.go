@@ -68,6 +68,9 @@ func TestWhateverKafkaLosesWasNamed(t *testing.T) {
 				trial.run(seed, &total)
 				seed++
 			}
+			if full {
+				trial.runWithAPlan(seed - 1)
+			}
 		})
 	}
 	t.Logf("%+v", total)
@@ -155,6 +158,23 @@ func (tr *trial) run(seed uint64, total *score) {
 		case int(known) < len(written):
 			total.Traceless++
 		}
+	}
+}
+
+// runWithAPlan repeats a run. With the plan applied, Kafka must serve all that any disk holds.
+func (tr *trial) runWithAPlan(seed uint64) {
+	random := rand.New(rand.NewPCG(seed, 0))
+	tr.restore()
+	left, plan := tr.cut(random), filepath.Join(tr.t.TempDir(), "plan")
+	kafsck(tr.t, "cluster plan --output", append([]string{plan}, tr.cluster.Dirs()...)...).want(0)
+	for _, node := range tr.cluster.Nodes {
+		kafsck(tr.t, "cluster apply", plan, node.Dir).want(0)
+	}
+	order := random.Perm(3)
+	served := tr.start(order[0]+1, order[1]+1, order[2]+1)
+	for _, partition := range tr.partitions {
+		held := slices.Max(left[partition].ends)
+		equal(tr.t, fmt.Sprint("seed ", seed, " with a plan: records of ", partition), stillServed(tr.written[partition][:held], served[partition]), int(held))
 	}
 }
 
