@@ -76,7 +76,7 @@ func TestNodesThatAreOutOfStep(t *testing.T) {
 	}
 }
 
-// A node is started before it has the plan, so a second plan must build on the first.
+// A node is started before it has the plan, and the operator plans again. The second plan builds on the first.
 func afterHalfAPlan(s *scene) {
 	s.cutPower()
 	plan, printed := s.plan("", s.ids()...)
@@ -88,9 +88,9 @@ func afterHalfAPlan(s *scene) {
 	if !kafka.Await(kafka.Patience, func() bool { return strings.Contains(s.Node(2).Log(), "Completed transition to") }) {
 		s.t.Fatal("node 2 did not open its metadata log")
 	}
-	kafsck(s.t, "cluster apply", plan, s.Node(2).Dir).want(3)
+	kafsck(s.t, "cluster apply", plan, s.Node(2).Dir).want(3) // though it has not taken the lock
+	kafsck(s.t, "cluster verify", s.Dirs()...).want(1, "node 2 was running")
 	s.Kill()
-	kafsck(s.t, "cluster apply", plan, s.Node(2).Dir).want(2, "has changed")
 	s.bringBack("", s.ids()...)
 	s.startBadly()
 	s.wantAllAsBefore()

@@ -82,7 +82,7 @@ func identify(dirs []*broker.Dir) (*Node, error) {
 	id := first.Identity
 	n := &Node{ID: id.NodeID, ClusterID: id.ClusterID, KRaft: id.Version >= 1, Collected: time.Now().UTC().Truncate(time.Second)}
 	for _, d := range dirs {
-		n.Disks, n.Running = append(n.Disks, &Disk{Node: n}), n.Running || d.Running()
+		n.Disks, n.Running = append(n.Disks, &Disk{Node: n}), n.Running || isRunning(d)
 	}
 	return n, nil
 }

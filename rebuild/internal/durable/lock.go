@@ -39,6 +39,8 @@ func (w *Writer) Lock(folder string, bare bool) (unlock func(), err error) {
 	}
 	if err = w.completeLocks(); err == nil && bare {
 		err = w.checkNoLogIsOpen(folder, true)
+	} else if err == nil {
+		err = w.checkNoLogIsOpen(filepath.Join(folder, logdir.MetadataTopic+"-0"), false)
 	}
 	if err != nil {
 		unlock()
@@ -47,8 +49,8 @@ func (w *Writer) Lock(folder string, bare bool) (unlock func(), err error) {
 	return unlock, nil
 }
 
-// checkNoLogIsOpen finds a broker that reaches a partition through a symbolic link. Nothing
-// leads back from here to its lock file, but it keeps every segment open for writing.
+// checkNoLogIsOpen finds a broker that no lock file shows: one that reaches a partition through a symbolic
+// link, or a combined node that still waits for a quorum. It keeps every segment open for writing.
 func (w *Writer) checkNoLogIsOpen(folder string, descend bool) error {
 	entries, _ := w.FS.ReadDir(folder) // whatever reads the folder next reports why it cannot
 	for _, entry := range entries {
@@ -58,7 +60,7 @@ func (w *Writer) checkNoLogIsOpen(folder string, descend bool) error {
 				return err
 			}
 		case isLog(entry) && isOpenForWriting(path):
-			return fmt.Errorf("%s: is open for writing, so a log directory may link to it: %w", path, ErrLocked)
+			return fmt.Errorf("%s: is open for writing: %w", path, ErrLocked)
 		}
 	}
 	return nil
