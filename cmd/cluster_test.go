@@ -346,7 +346,7 @@ func TestClusterVerifySaysNotToStartUntilAllHaveThePlan(t *testing.T) {
 	receive(1, mark)
 	receive(2, mark)
 	wantClusterAlarms(t, inventoriesOf(t, set), judged{Code: "plan-incomplete", Severity: "error", Broker: "loses-data", Nodes: []int32{3}})
-	clusterVerify(t, set.Dirs()...).want(t, exitDamage, "Do not start the cluster: only some nodes have received")
+	clusterVerify(t, set.Dirs()...).want(t, exitDamage, "Do not start the cluster: the recovery plan is not in place")
 
 	withoutThree := mark
 	withoutThree.Nodes = []int32{1, 2}

@@ -77,7 +77,7 @@ var clusterCodes = map[Code]row{
 		outcomes: always(LosesData),
 		remedy:   RemedyByHand,
 		advice:   "Run 'kafsck cluster apply' on that node first.",
-		meaning:  "Only some nodes have received a plan",
+		meaning:  "A plan is not in place everywhere",
 	},
 	NodeUnseen: {
 		severity: Warning,

@@ -55,8 +55,11 @@ func TestAnsibleNeverTakesAnUnreachableNodeForLost(t *testing.T) {
 	}
 
 	f.write("recover", "ansible-playbook -i hosts.ini recover.yml "+extract(t, "fleet.md", `(-e '\{"kafsck_plan_args.*')`))
-	f.run("while sleep 1; do echo yes; done | script -qec 'sh recover' /dev/null").want(0, "controller.quorum.voters=2@")
+	f.run("while sleep 1; do echo yes; done | script -qec 'sh recover' /dev/null").want(2, "controller.quorum.voters=2@", "names nodes 1, 2 and 3, not node 2")
 	if logs, _ := filepath.Glob(set.Node(2).Dirs[0] + "/__cluster_metadata-0/*.log"); len(logs) > 0 {
 		t.Errorf("the survivor still has %v", logs)
 	}
+	properties := set.Node(2).Properties
+	must(t, os.WriteFile(properties, []byte(read(t, properties)+"\ncontroller.quorum.voters=2@127.0.0.1:9093\n"), 0o644))
+	f.play("cluster.yml").want(0)
 }

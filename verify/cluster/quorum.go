@@ -234,13 +234,24 @@ func (q *quorum) checkPlan(found *findings) {
 		case mark != nil && mark.Epoch == plan.Epoch && mark.ID != plan.ID:
 			found.add(verify.PlanIncomplete, n.source(), "node %d has received recovery plan %s, and others %s: do not start the cluster", n.ID, mark.ID, plan.ID).
 				about(nil, n.ID).Fix = "Take one plan back with 'kafsck undo', and apply the other."
-		case started || mark != nil && mark.ID == plan.ID && standing.EndOffset >= plan.Offset:
+		case started:
+		case mark != nil && mark.ID == plan.ID && standing.EndOffset >= plan.Offset:
+			q.checkPlannedVoters(found, n, plan)
 		case listed:
 			found.add(verify.PlanIncomplete, n.source(), "node %d has not received recovery plan %s, which others have: do not start the cluster", n.ID, plan.ID).about(nil, n.ID)
 		case standing.EndOffset > 0:
 			found.add(verify.PlanIncomplete, n.source(), "recovery plan %s took node %d for lost, and it has the metadata from before: do not start it", plan.ID, n.ID).
 				about(nil, n.ID).Fix = "Keep its disks aside, and format the node anew."
 		}
+	}
+}
+
+// checkPlannedVoters finds a server.properties that still has the static quorum from before the plan.
+func (q *quorum) checkPlannedVoters(found *findings, n *Node, plan *kraft.PlanMark) {
+	static := len(q.voters) > 0 && q.voters[0].DirectoryID == kraft.UUID{}
+	if named := slices.Sorted(slices.Values(staticVoters([]*Node{n}, nil))); static && len(plan.Voters) > 0 && !slices.Equal(named, plan.Voters) {
+		found.add(verify.PlanIncomplete, n.source(), "node %d has recovery plan %s, but its controller.quorum.voters names %s, not %s: do not start the cluster", n.ID, plan.ID, nodesNamed(named), nodesNamed(plan.Voters)).
+			about(nil, n.ID).Fix = "Put the lines that the plan printed into server.properties, and collect again."
 	}
 }
 

@@ -168,7 +168,7 @@ func (c Cluster) printVerdict(out *term.Console) {
 	}
 	switch risked := c.atRisk(); {
 	case c.raises(verify.PlanIncomplete):
-		out.PrintIn(term.Red, "Do not start the cluster: only some nodes have received the recovery plan.")
+		out.PrintIn(term.Red, "Do not start the cluster: the recovery plan is not in place on every node.")
 	case risked > 0:
 		out.PrintIn(term.Red, "Do not start the cluster yet: records are at risk in %s.", text.Count(risked, "partition"))
 	case errors > 0:

@@ -14,6 +14,7 @@
     state: directory
   register: kafsck_cluster_scratch
   ignore_unreachable: true
+  any_errors_fatal: false
 
 - name: Leave out a node that cannot be reached, which kafsck then names as unseen
   ansible.builtin.meta: end_host

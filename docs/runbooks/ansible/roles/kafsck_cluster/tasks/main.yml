@@ -15,7 +15,12 @@
       changed_when: false
       failed_when: kafsck_cluster_verdict.rc not in [0, 1]
 
-    - name: Show the verdict, and fail unless it is good
+    - name: Show the verdict
       ansible.builtin.debug:
         var: kafsck_cluster_verdict.stdout_lines
-      failed_when: kafsck_cluster_verdict.rc != 0
+
+    - name: Fail unless it is good
+      ansible.builtin.assert:
+        that: kafsck_cluster_verdict.rc == 0
+        fail_msg: Do not start the cluster yet. The verdict above says why.
+        quiet: true
