@@ -23,7 +23,9 @@ func TestADumpLosesOnlyTheBatchesOnABadSector(t *testing.T) {
 	for range 5 {
 		path, disk := writeLog(t, log), new(badsectors.FS)
 		bad := badsectors.Range{Position: sector * random.Int64N(int64(len(log))/sector-1), Length: sector}
-		disk.Spoil(path, bad.Position, bad.Length)
+		if err := disk.Spoil(path, bad.Position, bad.Length); err != nil {
+			t.Fatal(err)
+		}
 		lost := framesOn(bad, log)
 		first, last := lost[0].BaseOffset, lost[len(lost)-1].LastOffset
 		for format, record := range map[Format]string{Text: "| offset: ", JSON: `"type":"record"`, Table: "user-"} {
@@ -47,7 +49,9 @@ func TestGroupsReadOnPastABadSector(t *testing.T) {
 		log = append(log, forge.Batch{Offset: int64(i), Records: []forge.Record{{Key: key, Value: make([]byte, 20)}}}.Bytes()...)
 	}
 	path, disk, bad := writeLog(t, log), new(badsectors.FS), badsectors.Range{Position: 4096, Length: 512}
-	disk.Spoil(path, bad.Position, bad.Length)
+	if err := disk.Spoil(path, bad.Position, bad.Length); err != nil {
+		t.Fatal(err)
+	}
 	lost := framesOn(bad, log)
 	dirs, _ := logdir.Resolve(disk, filepath.Dir(path))
 	found, err := ReadGroups(dirs, GroupsOptions{})

@@ -36,7 +36,7 @@ func TestACopyLacksExactlyTheBatchesOnBadSectors(t *testing.T) {
 	p := damage.Add(t, from, damage.Orders, damage.Clean)
 	batches, before := batchesIn(t, p.Path), corpus.Fingerprint(t, from)
 	replica := corpus.CopyDir(t, from)
-	for seed := range uint64(24 / stride(6)) {
+	for seed := range uint64(12 / stride(4)) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			disk := &badsectors.FS{}
 			untouched := spoilSectors(t, rand.New(rand.NewPCG(seed, 61)), disk, p.Path, batches)

@@ -70,11 +70,11 @@ func dyingDir(t testing.TB) (dir string, disk *failingDisk) {
 	return dir, disk
 }
 
-func copyOn(t testing.TB, fsys logdir.FS, d durable.Disk, from, to string, accept ...Risk) (copied Copied, result *Repaired, err error) {
+func copyOn(t testing.TB, fsys logdir.FS, d durable.Disk, from, to string, accept ...Risk) (copied Copied, err error) {
 	dirs, errs := logdir.Resolve(fsys, from)
 	check(t, errs...)
-	result, err = RepairCopy(t.Context(), dirs[0], to, RepairOptions{Accept: accept, disk: d}, func(c Copied) { copied = c })
-	return copied, result, err
+	_, err = RepairCopy(t.Context(), dirs[0], to, RepairOptions{Accept: accept, disk: d}, func(c Copied) { copied = c })
+	return copied, err
 }
 
 func refuses(t testing.TB, err error, text string) {
@@ -94,7 +94,7 @@ func TestAHealthyCopyIsExact(t *testing.T) {
 	}
 	before, disk := corpus.Fingerprint(t, from), &failingDisk{}
 	for _, wantKept := range []bool{false, true} {
-		copied, _, err := copyOn(t, disk, nil, from, to)
+		copied, err := copyOn(t, disk, nil, from, to)
 		if check(t, err); (copied.Files == 0) != wantKept || (copied.KeptFiles > 0) != wantKept {
 			t.Errorf("%+v", copied)
 		}
@@ -116,7 +116,7 @@ func TestAHealthyCopyIsExact(t *testing.T) {
 func TestACopyIsRefusedWhereItCouldDoHarm(t *testing.T) {
 	from, stale, other := corpus.CopyDir(t, "../testdata/sample"), t.TempDir(), corpus.CopyDir(t, "../testdata/sample")
 	try := func(to string) error {
-		_, _, err := copyOn(t, logdir.Disk{}, faultydisk.Quick(t), from, to)
+		_, err := copyOn(t, logdir.Disk{}, faultydisk.Quick(t), from, to)
 		return err
 	}
 	check(t, try(stale), appendTo(filepath.Join(from, "orders-0", numbered(1250, ".log")), []byte{1}))
@@ -144,7 +144,7 @@ func TestACopySurvivesAFaultAtEveryOperation(t *testing.T) {
 	before := corpus.Fingerprint(t, from)
 	t.Cleanup(func() { before.AssertSame(t, from) })
 	copyTo := func(t testing.TB, d durable.Disk, parent string) error {
-		copied, _, err := copyOn(t, disk, d, from, filepath.Join(parent, "new"), DataLoss)
+		copied, err := copyOn(t, disk, d, from, filepath.Join(parent, "new"), DataLoss)
 		if err == nil && len(copied.Unreadable) != 1 {
 			t.Fatalf("the bad sectors are forgotten: %+v", copied)
 		}

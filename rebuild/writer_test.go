@@ -226,7 +226,7 @@ func TestEveryWriterKeepsExtendedAttributes(t *testing.T) {
 			}
 		}
 	}
-	_, _, err := copyOn(t, logdir.Disk{}, faultydisk.Quick(t), dir, copied, DataLoss)
+	_, err := copyOn(t, logdir.Disk{}, faultydisk.Quick(t), dir, copied, DataLoss)
 	assertKept("a copy", copied, err)
 	_, err = repairOn(t, faultydisk.Quick(t), dir)
 	assertKept("a repair", dir, err)
