@@ -11,9 +11,9 @@ import (
 	"kafsck/format/logdir"
 )
 
-// writeBehind starts the disk on what has just been written, and takes what came
-// before that out of the page cache. So a large file needs little memory, and
-// its fsync has little left to do.
+// writeBehind starts the disk on what has just been written, and waits for what came
+// well before that. So a large file has few dirty pages, and its fsync little left to do.
+// The pages stay cached, since a copy is verified next.
 func writeBehind(file *os.File, from, to int64) error {
 	const wait = unix.SYNC_FILE_RANGE_WAIT_BEFORE | unix.SYNC_FILE_RANGE_WRITE | unix.SYNC_FILE_RANGE_WAIT_AFTER
 	fd, done := int(file.Fd()), from-3*(to-from)
@@ -25,7 +25,6 @@ func writeBehind(file *os.File, from, to int64) error {
 	if err := unix.SyncFileRange(fd, 0, done, wait); err != nil && !errors.Is(err, errors.ErrUnsupported) {
 		return &os.PathError{Op: "sync", Path: file.Name(), Err: err}
 	}
-	_ = unix.Fadvise(fd, 0, done, unix.FADV_DONTNEED) // only a hint
 	return nil
 }
 
