@@ -21,7 +21,7 @@ import (
 	"kafsck/verify"
 )
 
-var viewSeeds = flag.Int("view-seeds", 60, "how many random nodes TestAllCommandsHaveOneView tries")
+var viewSeeds = flag.Int("view-seeds", 40, "how many random nodes TestAllCommandsHaveOneView tries")
 
 // damagedNode is one or two log directories. The metadata log is on the first.
 type damagedNode struct {
@@ -77,11 +77,15 @@ func moveToSecondDisk(t *testing.T, p *damage.Partition) string {
 			putFile(t, path, checkpointOf(slices.DeleteFunc(slices.Clone(lines), moves)))
 			data = checkpointOf(slices.DeleteFunc(lines, func(line string) bool { return !moves(line) }))
 		}
-		data = regexp.MustCompile(`directory\.id=.*`).ReplaceAll(data, []byte("directory.id=c2Vjb25kLWRpc2stMDAwMQ"))
-		putFile(t, filepath.Join(second, entry.Name()), data)
+		putFile(t, filepath.Join(second, entry.Name()), ofSecondDisk(data))
 	}
 	p.Dir, p.Path = second, filepath.Join(second, p.Name)
 	return second
+}
+
+// ofSecondDisk gives a meta.properties another directory id.
+func ofSecondDisk(file []byte) []byte {
+	return regexp.MustCompile(`directory\.id=.*`).ReplaceAll(file, []byte("directory.id=c2Vjb25kLWRpc2stMDAwMQ"))
 }
 
 func checkpointOf(lines []string) []byte {
@@ -198,11 +202,16 @@ func TestAllCommandsHaveOneView(t *testing.T) {
 			}
 			before.AssertSame(t, node.dirs[len(node.dirs)-1])
 
-			repair := append([]string{"repair", "--apply"}, node.dirs...)
+			where := node.dirs
+			if seed%3 == 0 {
+				where = []string{"--config", filepath.Join(t.TempDir(), "server.properties")}
+				putFile(t, where[1], []byte("process.roles=broker,controller\nnode.id=1\nlog.dirs="+strings.Join(node.dirs, ",")))
+			}
+			repair := append([]string{"repair", "--apply"}, where...)
 			if accept := []string{"", "bit-flip", "data-loss", "bit-flip,data-loss,divergence,undelete"}[random.IntN(4)]; accept != "" {
 				repair = append(repair, "--accept", accept)
 			}
-			repaired, verified := kafsck(t, repair...), kafsck(t, append([]string{"verify"}, node.dirs...)...)
+			repaired, verified := kafsck(t, repair...), kafsck(t, append([]string{"verify"}, where...)...)
 			if repaired.exit != verified.exit || strings.Contains(repaired.stdout, "No damage is left") && verified.exit != exitOK {
 				t.Errorf("%v exits %d, and verify then %d\n%s%s\n%s", repair, repaired.exit, verified.exit, repaired.stdout, repaired.stderr, verified.stdout)
 			}

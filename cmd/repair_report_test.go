@@ -61,6 +61,8 @@ func TestAnUnusedResolveDrawsAWarning(t *testing.T) {
 func TestRepairSeesTheMetadataOnAnotherDisk(t *testing.T) {
 	const name = "interval-512-0"
 	first, second := corpus.LogDir(t, "4.4-clean", "__cluster_metadata-0"), corpus.LogDir(t, "4.4-clean", name)
+	identity := filepath.Join(second, "meta.properties")
+	putFile(t, identity, ofSecondDisk(mustRead(t, identity)))
 	index := filepath.Join(second, name, "00000000000000000000.index")
 	want, err := os.ReadFile(filepath.Join(corpus.Partition(t, "4.4-clean", name), filepath.Base(index)))
 	noError(t, err)

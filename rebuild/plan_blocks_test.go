@@ -14,7 +14,7 @@ import (
 // eachMisplacedBlock gives each kind a tenth of the seeds.
 func eachMisplacedBlock(t *testing.T, test func(*testing.T, blocks.Kind, blocks.Case)) {
 	for _, kind := range blocks.Kinds {
-		for seed := *firstSeed; seed < *firstSeed+*damageSeeds/10; seed++ {
+		for seed := range seedsOf(10) {
 			t.Run(fmt.Sprint(kind, " ", seed), func(t *testing.T) {
 				c := blocks.New(t, kind, seed)
 				t.Log(c.About)

@@ -19,9 +19,9 @@ import (
 var unmendable = []verify.Code{verify.ForeignFolder, verify.ForeignFile, verify.StrayPartition, verify.BadMetaProperties, verify.BadQuorumState}
 
 func TestEveryKindIsRepairedOrExplained(t *testing.T) {
-	for _, kind := range damage.Kinds {
+	for i, kind := range damage.Kinds {
 		for _, stop := range kind.Stops() {
-			if stop == damage.Unflushed || kind.Code == string(verify.RepairUnfinished) {
+			if testing.Short() && i%7 != 0 || stop == damage.Unflushed || kind.Code == string(verify.RepairUnfinished) {
 				continue // the recovery point does not bear on a plan
 			}
 			t.Run(fmt.Sprint(kind.Name, " ", stop), func(t *testing.T) {

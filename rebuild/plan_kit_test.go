@@ -26,6 +26,9 @@ func stride(quick int) int {
 	if *exhaustive {
 		return 1
 	}
+	if testing.Short() {
+		return 5 * quick
+	}
 	return quick
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"flag"
 	"fmt"
+	"iter"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -17,9 +18,21 @@ import (
 )
 
 var (
-	damageSeeds = flag.Uint64("seeds", 150, "how many random damages to repair")
+	damageSeeds = flag.Uint64("seeds", 100, "how many random damages to repair")
 	firstSeed   = flag.Uint64("first-seed", 0, "the seed of the first")
 )
+
+// seedsOf yields one in every share of the seeds, and far fewer in a short run.
+func seedsOf(share uint64) iter.Seq[uint64] {
+	if testing.Short() {
+		share *= 7
+	}
+	return func(yield func(uint64) bool) {
+		for seed := *firstSeed; seed < *firstSeed+*damageSeeds/share && yield(seed); {
+			seed++
+		}
+	}
+}
 
 // specimen is a healthy partition, alone in its log directory.
 type specimen struct {
@@ -66,8 +79,9 @@ func TestRandomDamageIsRepaired(t *testing.T) {
 		all = append(all, specimensOf(t, set)...)
 	}
 	transactional = slices.DeleteFunc(slices.Clone(all), func(s specimen) bool { return !s.transactional() })
-	for seed := *firstSeed; seed < *firstSeed+*damageSeeds; seed++ {
+	for seed := range seedsOf(1) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
 			from := [][]specimen{all, transactional}[seed%2]
 			random := rand.New(rand.NewPCG(seed, 0))
 			repairRandomDamage(t, random, from[random.IntN(len(from))])

@@ -52,7 +52,7 @@ func TestMisplacedPagesAmongRealLogs(t *testing.T) {
 			sets = append(sets, all)
 		}
 	}
-	for seed := *firstSeed; seed < *firstSeed+*damageSeeds/2; seed++ {
+	for seed := range seedsOf(2) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			s, pages, about := drawPages(t, rand.New(rand.NewPCG(seed, 2)), sets[seed%uint64(len(sets))])

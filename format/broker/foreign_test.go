@@ -16,8 +16,12 @@ var (
 )
 
 func TestOnlyTheLogsOwnBatchesAreGood(t *testing.T) {
+	count := *seeds
+	if testing.Short() {
+		count /= 5
+	}
 	for _, kind := range blocks.Kinds {
-		for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+		for seed := *firstSeed; seed < *firstSeed+count; seed++ {
 			c := blocks.New(t, kind, seed)
 			log := loadFolder(t, logdir.Disk{}, c.Folder)
 			good, doubted, foreign := map[int64]bool{}, false, 0
