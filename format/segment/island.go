@@ -175,7 +175,7 @@ func (j islandJudge) weighDoubt(i, previous, next *island) {
 // mayBeForeignFirstPage asks for less, since a segment's first page has only one joint to show that it is foreign.
 func (i *island) mayBeForeignFirstPage(next *island) bool {
 	j := i.after
-	if i.first().pos > 0 || i.size() > pageSize || !j.atPage || j.rewrites {
+	if i.first().pos > 0 || i.size() > pageSize || !j.atPage || j.rewrites || j.length > maxHeld {
 		return false
 	}
 	// Only a sibling whose batches have the same size would lead exactly to the next one, and its offset.

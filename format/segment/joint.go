@@ -94,8 +94,15 @@ func (r jointReader) unbroken(left, right []piece) joint {
 }
 
 func (r jointReader) atEnd(left []piece) joint {
-	end := left[len(left)-1].end()
-	return joint{length: r.size - end, endsFile: true, endsRecord: end < r.size && r.endsRecord(end, r.size)}
+	last := left[len(left)-1]
+	end := last.end()
+	j := joint{length: r.size - end, endsFile: true, endsRecord: end < r.size && r.endsRecord(end, r.size)}
+	// In a log that was left open, a tear explains this better than a seam does.
+	if e, page := r.segment.Evidence, sectorEnd(end, pageSize); page < r.size && e != nil && (!e.LeftOpen || r.segment.NextBase > 0) {
+		broken := r.claimAfter(last)
+		j.atPage = broken.believed && broken.end > page && broken.end != r.size && !r.isWiped(end, r.size, broken.end)
+	}
+	return j
 }
 
 // claimAfter reads the header that follows an intact batch, as far as it can be believed.
