@@ -44,6 +44,17 @@ func drawPages(t *testing.T, random *rand.Rand, all []specimen) (s specimen, pag
 	}
 }
 
+func TestAForeignHeaderOfALargeBatchSwallowsNothing(t *testing.T) {
+	folder, large := corpus.Partition(t, "4.4-clean", "rd-lz4-0"), corpus.Partition(t, "4.4-clean", "large-0")
+	batches := batchesIn(t, folder)
+	editFile(t, filepath.Join(folder, batches[0].file), func(log []byte) []byte {
+		copy(log[blocks.Page:2*blocks.Page], bytesOf(t, filepath.Join(large, batches[0].file))[blocks.Page:])
+		return log
+	})
+	intact := intactIn(folder, batches)
+	applyRepair(t, folder, rebuild.DataLoss).mended(t, folder).survived(t, folder, batches, intact)
+}
+
 func TestMisplacedPagesAmongRealLogs(t *testing.T) {
 	var sets [][]specimen
 	for _, set := range corpus.Sets() {

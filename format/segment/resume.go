@@ -23,12 +23,20 @@ func (f *framer) resume(pos, limit int64, damaged claim) int64 {
 			continue
 		}
 		lastAt, chainEnd := f.chain(at, min(limit, at+calmBytes))
-		if !f.embedded(at, chainEnd, h, damaged, &records) {
+		if !damaged.confirmed && f.endsSegment(lastAt) || !f.embedded(at, chainEnd, h, damaged, &records) {
 			return at
 		}
 		// The chain's last batch may be torn, and so claim bytes that are the log's.
 		from = max(lastAt+1, at+h.Size())
 	}
+}
+
+// endsSegment reports a batch that ends both the file and the segment's offsets. A chain
+// that leads to it is the log's own, even where a foreign header claims it as a value.
+func (f *framer) endsSegment(pos int64) bool {
+	p, ok := f.pieceAt(pos)
+	end := max(f.segment.NextBase, f.segment.End)
+	return ok && p.end() == f.size && end > 0 && p.last+1 == end
 }
 
 // embedded reports whether a chain of valid batches is the content of a record.

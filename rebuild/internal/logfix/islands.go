@@ -39,7 +39,7 @@ func (c *cutter) leaveDoubtful(r *damagedRange) {
 			last = span.Batch.LastOffset()
 		}
 	}
-	c.Add(plan.Leave, r.in.path, "%s with %s, among the %s at byte %d, may belong to another log: the damage on both sides is what a misdirected block leaves, and nothing proves either",
+	c.Add(plan.Leave, r.in.path, "%s with %s, among the %s at byte %d, may belong to another log: the damage beside them is what a misdirected block leaves, and nothing proves either",
 		text.Count(r.stretch.Doubtful, "intact batch"), text.Offsets(first, last), text.Count(r.length, "bad byte"), r.position).
 		Note("Another replica settles it. %s", fetchAdvice(r)).
 		Note("Or look at the records with 'kafsck dump-log --print-data-log %s'. Then add --accept %s or --accept %s to the cut's consent.",
