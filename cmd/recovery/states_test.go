@@ -156,8 +156,14 @@ func metadataLostAlone(s *scene) {
 	if strays, _ := filepath.Glob(filepath.Join(s.Node(1).Dir, "orders-*-stray")); len(strays) == 0 {
 		s.t.Error("no folder was renamed")
 	}
-	s.bringBack(s.metadataLossFlags(), s.ids()...)
+	s.bringBack(s.metadataLossFlags(), s.ids()...).want(0, "deleted there by request may come back")
 	s.startBadly()
+	s.Client().AwaitInSync(allBrokers...)
+	if !kafka.Await(kafka.Patience, func() bool { return s.Client().Range("orders-5").End > 15 }) {
+		s.t.Fatal("orders-5 is empty")
+	}
+	s.Client().DeleteRecords("orders-5", 15) // the first start took its log start out of the checkpoint
+	s.awaitLogStart()
 	served := s.wantServed(allBrokers)
 	s.logSurvivors("with kafsck, after that start", served.records)
 	s.wantLifeGoesOn(served)

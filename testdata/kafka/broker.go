@@ -118,7 +118,8 @@ func (b *Broker) awaitStart() bool {
 			return true
 		}
 	}
-	b.tb.Fatalf("broker %d neither started nor died in %v:\n%s", b.ID, Patience, b.Complaints())
+	log := b.Log()
+	b.tb.Fatalf("broker %d neither started nor died in %v:\n%s\nIts log ends:\n%s", b.ID, Patience, b.Complaints(), log[max(0, len(log)-4000):])
 	return false
 }
 

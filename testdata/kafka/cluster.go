@@ -132,8 +132,23 @@ func (c *Cluster) Launch(ids ...int) {
 }
 
 // Start is Launch, and waits until the nodes are up. That takes a majority of the voters,
-// so a chosen order is Start(1, 2) and then Start(3).
+// so a chosen order is Start(1, 2) and then Start(3). Separate controllers go first:
+// a broker of 4.4 that was launched with a new dynamic quorum has been seen to wait for ever.
 func (c *Cluster) Start(ids ...int) {
+	c.tb.Helper()
+	var controllers []int
+	for _, b := range c.chosen(ids) {
+		if b.ID >= firstControllerID {
+			controllers = append(controllers, b.ID)
+		}
+	}
+	if len(controllers) > 0 {
+		c.startTogether(controllers)
+	}
+	c.startTogether(ids)
+}
+
+func (c *Cluster) startTogether(ids []int) {
 	c.tb.Helper()
 	c.Launch(ids...)
 	for _, b := range c.chosen(ids) {
