@@ -131,19 +131,19 @@ func TestLocateNamesDamageAndItsNeighbours(t *testing.T) {
 func TestLocateGivesTheSameAnswersInAListAsOneByOne(t *testing.T) {
 	dir, logs := trimmedSegments(t)
 	frames := rewriteLog(t, logs[1], func(log []byte, frames []forge.Frame) []byte {
-		log[frames[3].End()-2] ^= 1
-		log[frames[4].End()-2] ^= 1
+		log[frames[5].End()-2] ^= 1
+		log[frames[6].End()-2] ^= 1
 		return log
 	})
 	var questions, answers string
-	for offset := frames[2].BaseOffset; offset <= frames[5].LastOffset; offset++ {
+	for offset := frames[4].BaseOffset; offset <= frames[7].LastOffset; offset++ {
 		questions += fmt.Sprintln(offset)
 		answers += kafsck(t, "locate", dir, "--offset", fmt.Sprint(offset), "--format=json").stdout
 	}
 	if got := kafsckWithInput(t, questions, "locate", dir, "--offset=-", "--format=json").stdout; got != answers {
 		t.Errorf("in a list:\n%s\none by one:\n%s", got, answers)
 	}
-	if got := locateOne(t, exitDamage, dir, "--offset", frames[4].BaseOffset); *got.Position != frames[3].Position || *got.Length != frames[3].Size+frames[4].Size {
+	if got := locateOne(t, exitDamage, dir, "--offset", frames[6].BaseOffset); *got.Position != frames[5].Position || *got.Length != frames[5].Size+frames[6].Size {
 		t.Errorf("the two bad batches are not %d bytes at %d", *got.Length, *got.Position)
 	}
 }
