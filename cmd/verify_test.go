@@ -150,6 +150,14 @@ func TestZerosAfterAClosedIndexHaveOneSeverity(t *testing.T) {
 	}
 }
 
+func TestAnActiveTimeIndexThatWasCutAfterACleanStopIsFound(t *testing.T) {
+	p := damage.Named(t, ".timeindex cut, active").Make(t, damage.Clean)
+	index := filepath.Join(p.Path, "00000000000000001200.timeindex")
+	for _, args := range [][]string{{"verify", p.Dir}, {"verify", "--quick", p.Dir}, {"dump-log", index}} {
+		kafsck(t, args...).want(t, 1, "the segment's largest is")
+	}
+}
+
 func TestJobsMustBeANumber(t *testing.T) {
 	for _, command := range []string{"verify", "rebuild", "repair", "list"} {
 		kafsck(t, command, "--jobs=x", ".").want(t, 2, `"--jobs"`, "number")

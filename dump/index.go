@@ -162,7 +162,7 @@ func (d entryDump) compareWithLog(entries *index.File, required bool) (fault, er
 	if s.Err() != nil {
 		return nil, fmt.Errorf("%s: %w", f.sibling(logdir.Log), s.Err())
 	}
-	return errors.Join(checker.Finish(f.closed())), nil
+	return errors.Join(checker.Finish(f.closed() || f.stoppedCleanly() && entries.Len() > 0)), nil
 }
 
 func (d entryDump) abortedTxns() error {

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -180,6 +181,42 @@ func TestRunningBroker(t *testing.T) {
 	wantNoAlarm(t, "a half-written tail", runOn(t, posing{locked: true}, verify.Options{}, p.Dir))
 	damage.Named(t, "payload bit, closed").Apply(p)
 	only(t, runOn(t, posing{locked: true}, verify.Options{}, p.Dir), verify.BadCRC)
+}
+
+// settling is a running broker's disk, on which something happens when a folder is listed again.
+type settling struct {
+	posing
+	path   string
+	listed *atomic.Int32
+	then   func()
+}
+
+func (d settling) ReadDir(path string) ([]fs.DirEntry, error) {
+	if path == d.path && d.listed.Add(1) == 2 {
+		d.then()
+	}
+	return d.Disk.ReadDir(path)
+}
+
+func TestDamageThatDoesNotRecurBesideARunningBrokerIsNoAlarm(t *testing.T) {
+	for name, mended := range map[string]bool{"mended in place": true, "the same bytes in another file": false} {
+		p := healthyOrders(t, damage.Crashed)
+		path := filepath.Join(p.Path, "00000000000000000400.log")
+		healthy := read(t, path)
+		damage.Named(t, "payload bit, closed").Apply(p)
+		write(t, path+".new", read(t, path))
+		var err error
+		disk := settling{posing{locked: true}, p.Path, new(atomic.Int32), func() {
+			if mended {
+				err = os.WriteFile(path, healthy, 0o644)
+			} else {
+				err = os.Rename(path+".new", path)
+			}
+		}}
+		wantNoAlarm(t, name, runOn(t, disk, verify.Options{}, p.Dir))
+		check(t, err)
+		equal(t, name+": looks", disk.listed.Load(), 2)
+	}
 }
 
 // trimming is a running broker's disk, on which a file is cut right after it was opened.

@@ -35,7 +35,7 @@ func randomKind(t *testing.T, seed uint64, topic string) damage.Kind {
 }
 
 // freshSeeds begin where no rule was ever fitted. Move it on before mending a miss that it shows.
-const freshSeeds = 9_000_000
+const freshSeeds = 11_000_000
 
 // Whether a consumer meets random damage depends on how it fetches, so a forecast may be gloomier
 // than what is seen. But a harmless one must be right, and so must every loss.
@@ -54,14 +54,18 @@ func TestRandomDamageAgainstKafka(t *testing.T) {
 	})
 }
 
-// scoreRandomDamage tries 150 seeds. They share one broker, but for those that are
-// forecast to stop it: each of them takes a start, so only the full matrix has them.
+// scoreRandomDamage has its seeds share one broker, but for those that are forecast
+// to stop it: each of them takes a start, so only the full matrix has them.
 func scoreRandomDamage(t *testing.T, release damage.Release, stops []damage.Stop, firstSeed uint64) {
 	var shared, alone []*trial
 	reports := map[*trial]*verify.Report{}
-	for i := range 150 {
+	count := 60
+	if full {
+		count = 150
+	}
+	for i := range count {
 		tr := &trial{kind: randomKind(t, firstSeed+uint64(i), damage.Orders), stop: stops[i%len(stops)]}
-		if i < 20 {
+		if i < count*2/15 {
 			tr.kind.Topic = damage.Payments
 		}
 		if reports[tr] = run(t, verify.Options{}, tr.kind.MakeFor(t, release, tr.stop).Dir); worstOf(reports[tr]).Outcome != verify.RefusesStart {

@@ -35,6 +35,7 @@ var indexKinds = []Kind{
 	kind(".timeindex of odd size", "timeindex-unsound", inClosed(wrong, heals), editSegment(second, ".timeindex", cut(5))),
 	kind(".timeindex garbage, active", "timeindex-unsound", [3]string{wrong}, editSegment(active, ".timeindex", garbage)),
 	kind(".timeindex ends past the log, active", "timeindex-unsound", [3]string{loses}, editSegment(active, ".timeindex", flip(-3, 1))),
+	kind(".timeindex cut, active", "timeindex-unsound", [3]string{wrong}, editSegment(active, ".timeindex", cut(3*timeEntry))),
 	kind(".timeindex missing, active", "timeindex-missing", inActive(ignores, heals), removeSegment(active, ".timeindex")),
 	kind(".timeindex empty, active", "timeindex-unsound", [3]string{ignores}, editSegment(active, ".timeindex", empty)),
 

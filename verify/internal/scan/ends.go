@@ -13,7 +13,7 @@ import (
 // It reports false where anything looks wrong, since findings come only from a full read.
 func (s *Summary) ReadEnds(log *broker.Log, open *logdir.OpenSegment) (ends Summary, sound bool) {
 	ends = *s
-	if !wellFormed(open.Offsets) || !wellFormed(open.Times) || !ends.readHead(open) || !ends.readTail(open) || !ends.indexesEndInside(open) {
+	if !wellFormed(open.Offsets) || !wellFormed(open.Times) || !ends.readHead(open) || !ends.readTail(open) || !ends.indexesEndInside(log, open) {
 		return ends, false
 	}
 	ends.readTxnIndex(log)
@@ -51,7 +51,7 @@ func (s *Summary) readTail(open *logdir.OpenSegment) bool {
 	return hint.Wrong == nil && !hint.NearDamage && tail.Err() == nil && tail.Cause == segment.Good && open.Offsets.Err() == nil
 }
 
-func (s *Summary) indexesEndInside(open *logdir.OpenSegment) bool {
+func (s *Summary) indexesEndInside(log *broker.Log, open *logdir.OpenSegment) bool {
 	if n := open.Offsets.Len(); n > 0 && open.Offsets.At(n-1).Offset > s.LastOffset {
 		return false
 	}
@@ -60,5 +60,5 @@ func (s *Summary) indexesEndInside(open *logdir.OpenSegment) bool {
 		return s.Newest.Timestamp < 0
 	}
 	last := open.Times.At(n - 1)
-	return last.Offset >= s.Base && last.Offset <= s.LastOffset && (s.Active() || last.Timestamp >= s.Newest.Timestamp)
+	return last.Offset >= s.Base && last.Offset <= s.LastOffset && (!s.endsWithLargestTime(log, open.Times) || last.Timestamp >= s.Newest.Timestamp)
 }

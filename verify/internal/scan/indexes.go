@@ -33,8 +33,14 @@ func (s *Summary) worthJudging(log *broker.Log, file *index.File) *index.File {
 	return file
 }
 
+// endsWithLargestTime reports a .timeindex whose last entry the broker takes for the segment's
+// largest timestamp. A roll writes that entry, and so does a clean stop.
+func (s *Summary) endsWithLargestTime(log *broker.Log, times *index.File) bool {
+	return !s.Active() || !log.LeftOpen() && times != nil && times.Len() > 0
+}
+
 func (p *pass) judgeIndexes(log *broker.Log, open *logdir.OpenSegment) {
-	p.Offsets.Fault, p.Times.Fault = p.checker.Finish(!p.Active())
+	p.Offsets.Fault, p.Times.Fault = p.checker.Finish(p.endsWithLargestTime(log, open.Times))
 	if open.IndexErr != nil {
 		p.Errs = append(p.Errs, open.IndexErr)
 	}
