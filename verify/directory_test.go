@@ -123,7 +123,7 @@ func TestFilesThatRootLeftBehind(t *testing.T) {
 func TestAFileThatItsOwnerCannotWrite(t *testing.T) {
 	p := healthyOrders(t, damage.Clean)
 	check(t, os.Chmod(filepath.Join(p.Path, "00000000000000000400.log"), 0o464))
-	report := runOn(t, posing{rootOwns: "nothing"}, verify.Options{}, p.Dir)
+	report := runOn(t, posing{rootOwns: filepath.Join(p.Dir, logdir.RecoveryPointFile)}, verify.Options{}, p.Dir)
 	wantFinding(t, only(t, report, verify.NotWritable), verify.Error, verify.RefusesStart, verify.RefusesStart, "chmod -R u+rwX "+p.Dir)
 }
 

@@ -10,6 +10,7 @@ import (
 	"kafsck/testdata/badsectors"
 	"kafsck/testdata/clusters"
 	"kafsck/testdata/damage"
+	"kafsck/testdata/forge"
 	"kafsck/testdata/tiered"
 	"kafsck/verify"
 )
@@ -105,4 +106,47 @@ func TestTheWayBackFromStrayMakesRoomFirst(t *testing.T) {
 	p := healthyOrders(t, damage.Clean)
 	check(t, os.CopyFS(p.Path+".dfea3cbb989d4f5aa8fdd181e72b1119-stray", os.DirFS(p.Path)))
 	wantFinding(t, only(t, run(t, verify.Options{}, p.Dir), verify.RetiredFolder), verify.Note, verify.Ignores, verify.Ignores, "move "+p.Path+" out of the log directory")
+}
+
+func TestAStrayFolderNeedsNoEpochs(t *testing.T) {
+	p := healthyOrders(t, damage.Clean)
+	spoilEpochs(t, p.Path, nil)
+	check(t, os.Rename(p.Path, p.Path+".dfea3cbb989d4f5aa8fdd181e72b1119-stray"))
+	wantNoAlarm(t, "alarms", run(t, verify.Options{}, p.Dir))
+}
+
+func TestDamageAtASegmentsEdgeHasItsNeighbourInAnother(t *testing.T) {
+	p := healthyOrders(t, damage.Clean)
+	path := filepath.Join(p.Path, "00000000000000000400.log")
+	log := read(t, path)
+	log[100], log[len(log)-100] = ^log[100], ^log[len(log)-100]
+	write(t, path, log)
+	var neighbours []int64
+	for _, f := range withCode(run(t, verify.Options{}, p.Dir), verify.BadCRC) {
+		neighbours = append(neighbours, f.Bytes.LastGoodOffset, f.Bytes.NextGoodOffset)
+	}
+	equal(t, "neighbours", neighbours, []int64{399, 410, 789, 800})
+}
+
+func TestASegmentsGapsAreAddedUp(t *testing.T) {
+	p := healthyOrders(t, damage.Crashed)
+	late := func(offset int64) forge.Batch {
+		return forge.Batch{Offset: offset, Epoch: 2, Timestamp: damage.TimeOf(offset), Records: forge.Values("a")}
+	}
+	appendTo(t, p, late(1510), late(1511), late(1517), late(1518))
+	wantFinding(t, only(t, run(t, verify.Options{}, p.Dir), verify.OffsetGap), verify.Note, verify.Ignores, verify.Ignores, "offsets 1500 to 1509", "15 offsets in 2 gaps")
+}
+
+func TestRecoveryDoesNotDieOfWhatLiesBehindItsCut(t *testing.T) {
+	p := damage.Named(t, "offset under the base").Make(t, damage.Unflushed)
+	equal(t, "alone", worstOf(run(t, verify.Options{}, p.Dir)).Outcome, verify.RefusesStart)
+	path := filepath.Join(p.Path, p.Batches[0].File)
+	log := read(t, path)
+	log[p.Batches[3].Position+14] ^= 1 // an epoch, which recovery passes
+	log[p.Batches[10].Position+100] ^= 1
+	write(t, path, log)
+	worst := worstOf(run(t, verify.Options{}, p.Dir))
+	if worst.Outcome != verify.LosesData || worst.Loss.FromOffset != 100 {
+		t.Errorf("got %+v", worst)
+	}
 }
