@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"kafsck/format/logdir"
 	"kafsck/testdata/corpus"
@@ -82,4 +83,11 @@ func TestOldBlocksAtTheEndAfterACrashAreHealed(t *testing.T) {
 	frames := forge.Walk(healthy)
 	write(t, active, slices.Concat(healthy[:frames[len(frames)-1].Position], old))
 	equal(t, "in place of it", only(t, run(t, verify.Options{}, partition), verify.Garbage).Broker.Outcome, verify.LosesData)
+}
+
+func TestALogWhoseEndWasNotReadIsNotHeldToItsCheckpoints(t *testing.T) {
+	p := damage.Add(t, damage.Healthy(t, damage.Clean), damage.Trimmed, damage.Clean)
+	report := run(t, verify.Options{ModifiedSince: time.Now().Add(time.Hour)}, p.Dir)
+	wantNoAlarm(t, "alarms", report)
+	equal(t, "segments read", report.Segments, 0)
 }
