@@ -16,6 +16,7 @@ import (
 )
 
 func TestAReassignmentUnderWayLosesNothing(t *testing.T) {
+	t.Parallel()
 	onlyInFull(t)
 	for _, release := range []kafka.Release{kafka.V44, kafka.V39} {
 		t.Run(string(release), func(t *testing.T) {
@@ -36,6 +37,7 @@ func TestAReassignmentUnderWayLosesNothing(t *testing.T) {
 }
 
 func TestTieredTopicsKeepTheirRemoteRecords(t *testing.T) {
+	t.Parallel()
 	onlyInFull(t)
 	options := kafka.ClusterOptions{Release: kafka.V44, RemoteDir: t.TempDir(), Settings: []string{
 		"log.retention.check.interval.ms=300", "log.segment.delete.delay.ms=0",
@@ -66,6 +68,7 @@ func TestTieredTopicsKeepTheirRemoteRecords(t *testing.T) {
 }
 
 func TestNodesThatAreOutOfStep(t *testing.T) {
+	t.Parallel()
 	onlyInFull(t)
 	for _, dynamic := range []bool{false, true} {
 		t.Run(fmt.Sprint("dynamic=", dynamic), func(t *testing.T) {
@@ -120,6 +123,7 @@ func afterALostNodeIsFound(s *scene) {
 }
 
 func TestEveryControllerIsLost(t *testing.T) {
+	t.Parallel()
 	onlyInFull(t)
 	for _, options := range []kafka.ClusterOptions{{Release: kafka.V44, Dynamic: true}, {Release: kafka.V39}} {
 		t.Run(string(options.Release), func(t *testing.T) {
@@ -152,6 +156,7 @@ func afterANewControllerDisk(s *scene) {
 }
 
 func TestAnEarlierReleaseAndALostDisk(t *testing.T) {
+	t.Parallel()
 	onlyInFull(t)
 	s := newScene(t, kafka.ClusterOptions{Release: kafka.V44, TwoDisks: true}, nil)
 	s.try("metadata lost, and planned for an earlier release", func(s *scene) {
@@ -171,6 +176,7 @@ func TestAnEarlierReleaseAndALostDisk(t *testing.T) {
 }
 
 func TestAnOldSnapshotGetsTheNewerFolders(t *testing.T) {
+	t.Parallel()
 	onlyInFull(t)
 	var name string
 	var snapshot []byte

@@ -52,6 +52,7 @@ type score struct {
 }
 
 func TestWhateverKafkaLosesWasNamed(t *testing.T) {
+	t.Parallel()
 	var total score
 	seed := *firstSeed
 	for i, outage := range outages {

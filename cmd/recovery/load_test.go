@@ -12,6 +12,7 @@ import (
 
 // Here the nodes die in the middle of writes and transactions, so the replicas differ even before they lose their tails.
 func TestAPowerCutUnderLoad(t *testing.T) {
+	t.Parallel()
 	onlyInFull(t)
 	for _, release := range []kafka.Release{kafka.V44, kafka.V39} {
 		t.Run(string(release), func(t *testing.T) {

@@ -1,7 +1,7 @@
 //go:build kafka
 
 // Package recovery has real clusters judge the commands under "kafsck cluster".
-// The whole matrix runs only with KAFSCK_FULL=1.
+// The whole matrix runs only with KAFSCK_FULL=1. Tests run side by side, since a cluster mostly waits.
 package recovery
 
 import (

@@ -35,8 +35,10 @@ var shapes = []struct {
 }
 
 func TestClustersComeBackWithEveryRecord(t *testing.T) {
+	t.Parallel()
 	for _, shape := range shapes {
 		t.Run(shape.name, func(t *testing.T) {
+			t.Parallel()
 			if shape.always == nil {
 				onlyInFull(t)
 			}
@@ -115,6 +117,7 @@ func wantNothingExpires(t *testing.T, seen clusters.Description) {
 
 // This gives the manual's column for Kafka alone, and shows that each state needs a cure.
 func TestKafkaAloneLosesRecords(t *testing.T) {
+	t.Parallel()
 	onlyInFull(t)
 	for _, release := range []kafka.Release{kafka.V44, kafka.V39} {
 		t.Run(string(release), func(t *testing.T) {
