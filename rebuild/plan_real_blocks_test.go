@@ -55,6 +55,17 @@ func TestAForeignHeaderOfALargeBatchSwallowsNothing(t *testing.T) {
 	applyRepair(t, folder, rebuild.DataLoss).mended(t, folder).survived(t, folder, batches, intact)
 }
 
+func TestTwoBadBatchesAtTheFirstPagesEndRaiseNoDoubt(t *testing.T) {
+	folder := corpus.Partition(t, "4.4-clean", "java-none-0")
+	batches := batchesIn(t, folder)
+	at := slices.IndexFunc(batches, func(b storedBatch) bool { return b.End() > blocks.Page })
+	for _, b := range batches[at : at+2] {
+		overwrite(t, folder, func(data []byte) { data[100] ^= 1 }, b)
+	}
+	intact := intactIn(folder, batches)
+	applyRepair(t, folder, rebuild.DataLoss).mended(t, folder).survived(t, folder, batches, intact)
+}
+
 func TestMisplacedPagesAmongRealLogs(t *testing.T) {
 	var sets [][]specimen
 	for _, set := range corpus.Sets() {

@@ -73,6 +73,8 @@ func (r jointReader) between(left, right []piece) joint {
 		j.contradicts = false
 	case j.continues:
 		j.likelySeam = j.atPage && r.isSpliced(last.end(), next.pos)
+	case broken.confirmed && broken.end < next.pos && r.continuesAt(broken.end, piece{last: broken.last}):
+		j.atPage = false // the header leads over the page's end to the next one, whose batch is broken too
 	default: // after a seam comes the rest of one batch, and no more
 		j.likelySeam = j.atPage && next.pos-reach < min(pageSize, 2*max(largest(left), largest(right), reach-last.end()))
 	}
