@@ -33,7 +33,7 @@ func repairOrCopy(a *app, o *repairOptions, dirs []*logdir.Dir, options rebuild.
 		a.Progress.Start("repair", dirs)
 	})
 	if _, missing := a.files.Stat(filepath.Join(o.copyTo, logdir.UnfinishedCopy)); err != nil && missing == nil {
-		a.Warn("the copy in %s is unfinished, and no broker starts on it. The same command goes on with it.", o.copyTo)
+		a.Warn("the copy in %s is unfinished, and no broker starts on it. The command that began it goes on with it.", o.copyTo)
 	}
 	return result, err
 }

@@ -166,3 +166,14 @@ func TestACopySurvivesAFaultAtEveryOperation(t *testing.T) {
 		assertFiles(t, what+", then run again", whole, to, false)
 	})
 }
+
+func TestABadLinkDoesNotStopACopy(t *testing.T) {
+	from, to := corpus.CopyDir(t, "../testdata/sample"), filepath.Join(t.TempDir(), "new")
+	check(t, os.Symlink("unmounted", filepath.Join(from, "gone-0")), os.Symlink("loop", filepath.Join(from, "loop")), os.Symlink("..", filepath.Join(from, "payments-0", "up")))
+	_, err := copyOn(t, logdir.Disk{}, faultydisk.Quick(t), from, to)
+	refuses(t, err, "all is copied but 2 paths")
+	copied, err := copyOn(t, logdir.Disk{}, faultydisk.Quick(t), from, to, DataLoss)
+	if check(t, err); copied.Files != 0 || copied.KeptFiles == 0 || len(copied.Skipped) != 2 || !strings.Contains(copied.Skipped[0], "gone-0: is a link") {
+		t.Errorf("%+v", copied)
+	}
+}

@@ -77,5 +77,6 @@ func (d *Dir) newPartition(path, name string) *Partition {
 }
 
 func hasBrokerFiles(fsys FS, path string) bool {
-	return slices.ContainsFunc(brokerFiles, func(name string) bool { return exists(fsys, filepath.Join(path, name)) })
+	has := func(name string) bool { return exists(fsys, filepath.Join(path, name)) }
+	return slices.ContainsFunc(brokerFiles, has) || has(UnfinishedCopy) // a copy may have stopped before its first file
 }

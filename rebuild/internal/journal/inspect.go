@@ -14,7 +14,7 @@ import (
 )
 
 // errMovedOn reports files that are neither as a run found them nor as it left them.
-var errMovedOn = errors.New("the broker has written since the repair, or this is another directory")
+var errMovedOn = errors.New("the broker has written since, a later repair or trim must be undone first, or this is another directory")
 
 // inspect finds the state of each file, and refuses if any is at none of its
 // versions. It changes nothing but to finish or drop a swap of our own.

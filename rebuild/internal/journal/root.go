@@ -7,6 +7,8 @@ package journal
 
 import (
 	"errors"
+	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 
@@ -54,6 +56,11 @@ func Lock(w *durable.Writer, roots []Root) (unlock func(), err error) {
 		}
 	}
 	for _, root := range roots {
+		if err := root.checkIsNoUnfinishedCopy(w); err != nil {
+			return nil, err
+		}
+	}
+	for _, root := range roots {
 		release, err := w.Lock(root.Path, root.Dir.Bare)
 		if err != nil {
 			unlock()
@@ -69,6 +76,17 @@ func Lock(w *durable.Writer, roots []Root) (unlock func(), err error) {
 		return nil, err
 	}
 	return unlock, nil
+}
+
+// checkIsNoUnfinishedCopy keeps a command from giving up records that are only yet to be copied.
+// It lists the folder, since that is where a copy hides its guard from its own repair.
+func (root Root) checkIsNoUnfinishedCopy(w *durable.Writer) error {
+	entries, _ := w.FS.ReadDir(root.Path) // whatever reads the folder next reports why it cannot
+	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == logdir.UnfinishedCopy }) {
+		return fmt.Errorf("%s: is an unfinished copy, so nothing was changed: run the same 'kafsck repair --copy-to' again. "+
+			"Only if its source is lost, remove the folder %s to go on with what is there", root.Path, logdir.UnfinishedCopy)
+	}
+	return nil
 }
 
 // sweep goes beyond the selected partitions where an interrupted run may have written in others.

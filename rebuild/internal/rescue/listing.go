@@ -3,10 +3,13 @@ package rescue
 import (
 	"cmp"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"kafsck/format/logdir"
 	"kafsck/format/segment"
@@ -44,43 +47,56 @@ func list(fsys logdir.FS, dir string) (*listing, error) {
 		return nil, fmt.Errorf("%s: is not a folder", dir)
 	}
 	l := &listing{byPath: map[string]int{}}
-	return l, l.addFolder(fsys, dir, itemOf(".", info))
+	return l, l.addFolder(fsys, dir, ".", []fs.FileInfo{info})
 }
 
 func (l *listing) add(each item) {
 	l.byPath[each.path], l.items = len(l.items), append(l.items, each)
 }
 
-func (l *listing) addFolder(fsys logdir.FS, dir string, folder item) error {
-	l.add(folder)
-	entries, err := fsys.ReadDir(filepath.Join(dir, folder.path))
+// addFolder is given the folders on the way to this one, itself last.
+func (l *listing) addFolder(fsys logdir.FS, dir, folder string, way []fs.FileInfo) error {
+	l.add(itemOf(folder, way[len(way)-1]))
+	entries, err := fsys.ReadDir(filepath.Join(dir, folder))
 	if err = l.tolerate(err); err != nil {
 		return err
 	}
 	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return cmp.Compare(a.Name(), b.Name()) })
-	var folders []item
+	type subfolder struct {
+		path string
+		info fs.FileInfo
+	}
+	var folders []subfolder
 	for _, entry := range entries {
-		path := filepath.Join(folder.path, entry.Name())
+		path := filepath.Join(folder, entry.Name())
 		if isLeftBehind(path) {
 			continue
 		}
 		switch info, err := fsys.Stat(filepath.Join(dir, path)); {
+		case entry.Type()&fs.ModeSymlink != 0 && leadsNowhere(err):
+			l.failures = append(l.failures, fmt.Errorf("%s: is a link that leads nowhere; is its disk mounted?", filepath.Join(dir, path)))
 		case err != nil:
 			if err = l.tolerate(err); err != nil {
 				return err
 			}
 		case info.IsDir():
-			folders = append(folders, itemOf(path, info))
+			if leadsBack := slices.ContainsFunc(way, func(above fs.FileInfo) bool { return os.SameFile(above, info) }); !leadsBack {
+				folders = append(folders, subfolder{path, info})
+			}
 		case info.Mode().IsRegular():
 			l.add(itemOf(path, info))
 		}
 	}
 	for _, each := range folders {
-		if err := l.addFolder(fsys, dir, each); err != nil {
+		if err := l.addFolder(fsys, dir, each.path, append(way, each.info)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func leadsNowhere(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ELOOP) || errors.Is(err, syscall.ENOTDIR)
 }
 
 func isLeftBehind(path string) bool {
