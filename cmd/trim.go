@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -72,6 +73,7 @@ func runTrim(a *app, cmd *cobra.Command, o *trimOptions, paths []string) error {
 		a.beginWriting()
 	}
 	run := report.Trim{MoveTo: o.moveTo, Free: o.free.typed, Topics: o.topics, Invocation: o.invocation(paths), Apply: o.apply}
+	run.SomePartitions = slices.ContainsFunc(dirs, func(d *logdir.Dir) bool { return !d.Whole })
 	options := rebuild.TrimOptions{
 		Node: o.nodeOptions(a), Apply: o.apply, MoveTo: o.moveTo,
 		Goal: rebuild.TrimGoal{Bytes: o.free.bytes, Percent: o.free.percent, Topics: run.Topics, Commits: func() []rebuild.GroupCommit { return readCommits(a, dirs) }},

@@ -40,7 +40,7 @@ func fullDirectory(t *testing.T) string {
 func TestTrimLeadsOutOfAFullDisk(t *testing.T) {
 	dir := fullDirectory(t)
 	before := corpus.Fingerprint(t, dir)
-	plan := kafsck(t, "trim", dir).want(t, exitDamage, "0 B free, but only 0 inodes", "There is nothing to remove", "Next: kafsck trim --free 5MiB")
+	plan := kafsck(t, "trim", dir).want(t, exitDamage, "0 B free, and 0 inodes where a start needs about 16", "There is nothing to remove", "Next: kafsck trim --free 5MiB")
 	if strings.Contains(plan.stdout, "--apply") {
 		t.Errorf("it suggests deleting records unseen:\n%s", plan.stdout)
 	}
@@ -97,6 +97,7 @@ func TestTrimRefusesWhatItCannotDo(t *testing.T) {
 		"choose from data-loss":       {"--accept", "bit-flip", dir},
 		"lies in the log directory":   {"--move-to", filepath.Join(dir, "old"), dir},
 		"moving there frees nothing":  {"--move-to", filepath.Join(t.TempDir(), "spare"), dir},
+		"cannot be made":              {"--move-to", filepath.Join(t.TempDir(), "unmounted", "spare"), dir},
 		"--move-to is empty":          {"--move-to", "", dir},
 		"it names no topic":           {"--topic", "", "--free", "100%", "--accept", "data-loss", dir},
 		"not one by name":             {logs[0]},
@@ -147,4 +148,32 @@ func TestTrimSaysThatOtherReplicasWillFollow(t *testing.T) {
 	}
 	must(t, os.RemoveAll(filepath.Join(dir, "__cluster_metadata-0")))
 	kafsck(t, "trim", "--free", "100%", "--topic", "tiny", dir).want(t, exitDamage, warning)
+}
+
+func TestAnUnfinishedCopyIsNeitherHealthyNorMended(t *testing.T) {
+	begun, halfway := t.TempDir(), corpus.CopyDir(t, "../testdata/sample")
+	for _, dir := range []string{begun, halfway} {
+		must(t, os.Mkdir(filepath.Join(dir, ".kafsck-unfinished-copy"), 0o755))
+		must(t, os.Mkdir(filepath.Join(dir, "later-0"), 0o755))
+		before := corpus.Fingerprint(t, dir)
+		kafsck(t, "verify", "--allow-empty", dir).want(t, exitDamage, "a copy that was not finished")
+		for _, command := range []string{"repair --apply --accept=data-loss", "trim --apply", "rebuild"} {
+			kafsck(t, append(strings.Fields(command), dir)...).want(t, exitFailed, "is an unfinished copy")
+		}
+		before.AssertSame(t, dir)
+	}
+}
+
+func TestTrimSaysWhatIsStillShort(t *testing.T) {
+	dir := fullDirectory(t)
+	kafsck(t, "trim", "--free", "10", filepath.Join(dir, "orders-0")).want(t, exitDamage, "enough bytes, but too few inodes", "give the whole log directory")
+	kafsck(t, "trim", "--apply", "--free", "10", "--accept", "data-loss", dir).
+		want(t, exitOK, "covers the 10 B asked for, but not what the broker needs to start", "Next: kafsck trim --free 5MiB")
+}
+
+func TestTrimSaysWhereMoreSpaceIs(t *testing.T) {
+	dir := corpus.LogDir(t, "4.4-clean", "tiny-0", "epochs-0", "txn-0")
+	must(t, os.Rename(filepath.Join(dir, "txn-0"), filepath.Join(dir, "txn-0.dfea3cbb989d4f5aa8fdd181e72b1119-stray")))
+	kafsck(t, "trim", "--free", "100%", dir).want(t, exitDamage, "Next: name the topics", "-stray: no broker serves")
+	kafsck(t, "trim", "--free", "100%", "--topic", "tiny", dir).want(t, exitDamage, "more topics")
 }

@@ -168,6 +168,9 @@ func checkMoveTo(fsys logdir.FS, to string, roots []journal.Root) error {
 			return fmt.Errorf("%s: lies in the log directory %s, where a broker takes every folder for a partition; move to another place", to, folder)
 		}
 	}
+	if _, err := fsys.Stat(filepath.Dir(filepath.Clean(to))); err != nil {
+		return fmt.Errorf("%s: cannot be made; is the other disk mounted? %w", to, err)
+	}
 	return err
 }
 

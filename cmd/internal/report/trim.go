@@ -17,6 +17,8 @@ type Trim struct {
 	Free, MoveTo string
 	Topics       []string
 	Invocation   Invocation
+	// SomePartitions is set where a PATH is less than a log directory.
+	SomePartitions bool
 }
 
 // rowsShown bounds each list of a plan in text. JSON has all.
@@ -41,7 +43,7 @@ func inodeShortage(d *rebuild.DiskTrim) string {
 	if d.FreeInodes < 0 || d.FreeInodes >= d.StartInodes {
 		return ""
 	}
-	return ", but only " + text.Count(d.FreeInodes, "inode")
+	return fmt.Sprintf(", and %s where a start needs about %s", text.Count(d.FreeInodes, "inode"), text.Number(d.StartInodes))
 }
 
 func printLeftovers(out *term.Console, d *rebuild.DiskTrim) {
@@ -128,10 +130,12 @@ type space struct {
 	free, freed, wanted, start int64
 	// enough is for the disks as they are now, and planned for what the plan would leave.
 	enough, planned bool
+	// plannedBytes is planned, if inodes were no matter. startable is for the bytes that are free now.
+	plannedBytes, startable bool
 }
 
 func (run Trim) space(out *term.Console) space {
-	total := space{enough: true, planned: true}
+	total := space{enough: true, planned: true, plannedBytes: true, startable: true}
 	for _, d := range run.Disks {
 		enough, free, err := d.SufficesNow(run.Applied)
 		out.Fail(err)
@@ -139,6 +143,7 @@ func (run Trim) space(out *term.Console) space {
 		planned := d.Suffices(freed, inodes)
 		total.free, total.freed, total.wanted, total.start = total.free+free, total.freed+freed, total.wanted+d.WantedBytes, total.start+d.StartBytes
 		total.enough, total.planned = total.enough && enough, total.planned && planned
+		total.plannedBytes, total.startable = total.plannedBytes && d.Suffices(freed, d.StartInodes), total.startable && free >= d.StartBytes
 	}
 	return total
 }
@@ -159,12 +164,16 @@ func (run Trim) PrintOutcome(out *term.Console, asJSON bool) (enough bool) {
 		goal = "what the broker needs to start"
 	}
 	switch {
+	case total.enough && !total.startable:
+		out.PrintIn(term.Yellow, "%s is free, which covers %s, but not what the broker needs to start.", text.Size(total.free), goal)
 	case total.enough:
 		out.PrintIn(term.Green, "%s is free, which covers %s.", text.Size(total.free), goal)
 	case total.planned && run.Applied:
 		out.PrintIn(term.Red, "Only %s is free, which falls short of %s. Root had written into the file system's reserve, often 5%%, and that fills up first.", text.Size(total.free), goal)
 	case total.planned:
 		out.PrintIn(term.Yellow, "That would cover %s.", goal)
+	case total.plannedBytes:
+		out.PrintIn(term.Red, "That leaves enough bytes, but too few inodes for the broker to start.")
 	default:
 		out.PrintIn(term.Red, "That falls short of %s.", goal)
 	}
@@ -195,12 +204,28 @@ func (run Trim) printChanges(out *term.Console, total space) {
 	}
 }
 
+// awaitsTopics reports a partition that stays for a reason which --topic lifts, as that reason says.
+func (run Trim) awaitsTopics() bool {
+	return slices.ContainsFunc(run.Disks, func(d *rebuild.DiskTrim) bool {
+		for _, kept := range d.Kept {
+			if strings.Contains(kept.Reason, "--topic") {
+				return true
+			}
+		}
+		return false
+	})
+}
+
 // next is the command that gets nearer to the goal, or what to do where none does.
 func (run Trim) next(total space) string {
 	pending, words := run.Changes() && !run.Applied, []string{"trim"}
 	switch {
-	case run.Free == "" && (!total.planned || run.Applied && !total.enough):
+	case run.Free == "" && (!total.planned || run.Applied && !total.enough), total.enough && !total.startable && !pending:
 		words = append(words, "--free", fmt.Sprintf("%dMiB", 4*total.start>>20+1)) // so that the broker can also work for a while
+	case !total.planned && (run.SomePartitions || len(run.Topics) > 0):
+		return "ask for less, or give the whole log directory and more topics. These partitions have no more to give."
+	case !total.planned && run.awaitsTopics():
+		return "name the topics that are not compacted with --topic, or grow the disk."
 	case pending && !total.planned: // nobody should paste a command that takes all there is
 		return "ask for less, or grow the disk. This plan takes all that a trim can."
 	case pending && run.Free != "":

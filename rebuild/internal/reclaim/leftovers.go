@@ -52,6 +52,9 @@ func (d *Disk) planLeftoversOf(log *broker.Log) error {
 	case keptBecause != "":
 		d.keep(log.Partition, keptBecause)
 	}
+	if log.Suffix == logdir.StrayFolder {
+		d.keep(log.Partition, "no broker serves or deletes a stray folder, but it may be the only copy: move it to another disk by hand")
+	}
 	return err
 }
 
