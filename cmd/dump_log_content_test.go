@@ -181,6 +181,9 @@ func TestAMatchSaysWhereItIs(t *testing.T) {
 	kafsck(t, "dump-log", dir, "--print-headers", "--format=table").want(t, exitOK, "HEADERS", ",flag", "text")
 	wantFound(t, []int64{0}, dir, "--value-hex=00") // the marker's value is zeros too
 	wantFound(t, nil, dir, "--header=flag=")
+	for flag, hint := range map[string]string{"--header=trace:a": "KEY=VALUE", "--header=trace = a": "KEY=VALUE", "--topic=events-3": "is a partition, not a topic"} {
+		kafsck(t, "dump-log", dir, flag).want(t, exitOK, hint)
+	}
 	dumpJSON(t, dir, "--topic=event", "--topic= other, events ", "--count").want(t, exitOK, "no partition of the topic event is", `"records":4`)
 	for _, format := range []string{"text", "table", "raw"} {
 		if r := kafsck(t, "dump-log", dir, "--value-contains=absent", "--format", format).want(t, exitOK, "found no record"); r.stdout != "" {

@@ -33,8 +33,8 @@ func TestCommittedSaysWhatLiesBehindAnOpenTransaction(t *testing.T) {
 
 	putFile(t, filepath.Join(dir, "replication-offset-checkpoint"), []byte("0\n1\nt 0 10\n"))
 	putFile(t, filepath.Join(dir, ".kafka_cleanshutdown"), nil)
-	dumpJSON(t, dir, "--committed").want(t, exitOK, `"heldBack":1,"inOpenTransactions":1}`)
-	dumpJSON(t, dir, "--open-as-aborted").want(t, exitOK, `"records":5,`, "before offset 10, the high watermark")
+	dumpJSON(t, dir, "--committed").want(t, exitOK, `"heldBack":1,"inOpenTransactions":1,"aboveHighWatermark":4}`)
+	dumpJSON(t, dir, "--open-as-aborted").want(t, exitOK, `"records":5,`, "before offset 10, the high watermark. Above it: 4 records")
 }
 
 // replicaOfT is a log directory whose t-0 has one record in each of these epochs.
@@ -137,6 +137,8 @@ func TestGroupsTranslateOffsetsForARescuedTopic(t *testing.T) {
 		file := putFile(t, filepath.Join(t.TempDir(), "saved.jsonl"), []byte(content))
 		wantGroupsCSV(t, exitOK, want, dir, "--translate", file, "--new-topic=new").want(t, exitOK, "left out group g00 for t-2")
 	}
+	kafsckWithInput(t, saved, "groups", dir, "--translate=-", "--new-topic=a,b").want(t, exitFailed, "no topic's name")
+	kafsckWithInput(t, dumpJSON(t, dir, "--topic=typo").stdout, "groups", dir, "--translate=-").want(t, exitFailed, "holds no partition")
 	sameText(t, "one group", kafsckWithInput(t, saved, "groups", dir, "--translate=-", "--group=g09", "--format=csv").stdout, "t,0,4\n")
 
 	lines := strings.SplitAfter(saved, "\n")
@@ -168,4 +170,9 @@ func TestDumpLogTakesASwapThatIsTheOnlyCopy(t *testing.T) {
 	must(t, os.Rename(logs[1], logs[1]+".swap"))
 	wantFound(t, want, dir, "--committed")
 	kafsck(t, "dump-log", "--files", dir).want(t, exitOK, ".log.swap\nLog starting offset")
+}
+
+func TestBestReplicaSaysThatItTookARetiredFolder(t *testing.T) {
+	dir := offsetsDir(t, map[string][]byte{"t-0.dfea3cbb989d4f5aa8fdd181e72b1119-delete/00000000000000000000.log": forge.Batch{Records: forge.Values("a")}.Bytes()})
+	dumpJSON(t, dir, "--best-replica", "--count").want(t, exitOK, "no broker serves this folder", `"records":1`)
 }

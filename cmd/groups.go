@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -19,6 +20,8 @@ import (
 )
 
 const formatCSV = "csv"
+
+var legalTopic = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
 
 type groupsOptions struct {
 	source
@@ -64,6 +67,9 @@ func runGroups(a *app, cmd *cobra.Command, o *groupsOptions, paths []string) err
 	}
 	if o.saved == "" && (o.newTopic != "" || cmd.Flags().Changed("translate")) {
 		return errors.New("--translate needs the FILE that dump-log saved, and --new-topic needs --translate")
+	}
+	if o.newTopic = strings.TrimSpace(o.newTopic); cmd.Flags().Changed("new-topic") && !legalTopic.MatchString(o.newTopic) {
+		return fmt.Errorf("--new-topic %s is no topic's name, which has only letters, digits, '.', '_' and '-'", text.Quote(o.newTopic))
 	}
 	dirs, err := o.resolve(a, cmd, paths)
 	if len(dirs) == 0 {
@@ -115,8 +121,11 @@ func (o *groupsOptions) translate(a *app, offsets []dump.GroupOffset) ([]dump.Gr
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", o.saved, err)
 	}
+	if t.Topic == "" {
+		return nil, fmt.Errorf("%s: holds no partition; was the topic's name right when it was saved?", o.saved)
+	}
 	for i := range t.Offsets {
-		t.Offsets[i].Topic = cmp.Or(strings.TrimSpace(o.newTopic), t.Topic)
+		t.Offsets[i].Topic = cmp.Or(o.newTopic, t.Topic)
 	}
 	report.Untranslated(a.Console, t, o.saved)
 	return t.Offsets, nil

@@ -147,15 +147,17 @@ func (r *committedReader) lookAheadFrom(offset int64) {
 	})
 }
 
-// heldBack counts the records from the first open transaction up to the high watermark.
+// heldBack counts the records from the first open transaction up to the high watermark, and those after that.
 type heldBack struct {
-	Committed int64 `json:"heldBack,omitempty"`
-	Open      int64 `json:"inOpenTransactions,omitempty"`
+	Committed    int64 `json:"heldBack,omitempty"`
+	Open         int64 `json:"inOpenTransactions,omitempty"`
+	Unreplicated int64 `json:"aboveHighWatermark,omitempty"`
 }
 
 func (h *heldBack) add(other heldBack) {
 	h.Committed += other.Committed
 	h.Open += other.Open
+	h.Unreplicated += other.Unreplicated
 }
 
 func (r *committedReader) countHeldBack() (count heldBack) {
@@ -193,8 +195,8 @@ func (r *committedReader) finish(out *sink, toOffset int64, styleFor func(*file)
 	if r.lastStable < r.highWatermark && r.lastStable <= toOffset && !out.stopped() {
 		left = r.remarkOnOpen(out, path)
 	}
-	if r.pastHighWatermark && r.end() == r.highWatermark {
-		out.note("%s: a read_committed consumer stops before offset %d, the high watermark", path, r.highWatermark)
+	if r.pastHighWatermark && r.highWatermark <= toOffset && !out.stopped() {
+		left.Unreplicated = r.remarkOnHighWatermark(out, path)
 	}
 	if r.doubt != nil {
 		out.begin(r.doubtIn.path, styleFor(r.doubtIn), nil)
@@ -206,11 +208,28 @@ func (r *committedReader) finish(out *sink, toOffset int64, styleFor func(*file)
 	return left
 }
 
+// remarkOnHighWatermark counts what lies above it. A follower's lags, so producers may have been told that these were safe.
+func (r *committedReader) remarkOnHighWatermark(out *sink, path string) (records int64) {
+	r.each(r.highWatermark, func(e txnEvent) bool {
+		if !e.isMarker() {
+			records += int64(e.records)
+		}
+		return true
+	})
+	if records > 0 {
+		out.note("%s: a read_committed consumer stops before offset %d, the high watermark. Above it: %s, which --from-offset %[2]d shows without --committed or --open-as-aborted",
+			path, r.highWatermark, text.Count(records, "record"))
+	}
+	return records
+}
+
 func (r *committedReader) remarkOnOpen(out *sink, path string) heldBack {
 	left := r.countHeldBack()
 	open := text.Count(left.Open, "record")
 	if r.search.OpenAsAborted {
-		out.note("%s: left out %s of open transactions, from offset %d on", path, open, r.lastStable)
+		if left.Open > 0 {
+			out.note("%s: left out %s of open transactions, from offset %d on", path, open, r.lastStable)
+		}
 		return heldBack{Open: left.Open}
 	}
 	out.note("%s: a read_committed consumer stops before offset %d, where a transaction of producer %d is still open. "+

@@ -120,7 +120,7 @@ func (n *finder) resolveFolder(path string) {
 
 // keepTopics drops what the search's topics rule out, and returns a note for each topic that is not there.
 func (n *finder) keepTopics() (notes []*file) {
-	topics, found := n.options.Search.Topics, map[string]bool{}
+	topics, found, folders := n.options.Search.Topics, map[string]bool{}, map[string]bool{}
 	if len(topics) == 0 {
 		return nil
 	}
@@ -128,11 +128,15 @@ func (n *finder) keepTopics() (notes []*file) {
 		if t.partition == nil {
 			return t.file.err == nil
 		}
-		found[t.partition.Topic] = true
+		found[t.partition.Topic], folders[t.partition.Name] = true, true
 		return !slices.Contains(topics, t.partition.Topic)
 	})
 	for _, topic := range topics {
-		if !found[topic] {
+		switch {
+		case found[topic]:
+		case folders[topic]:
+			notes = append(notes, &file{note: text.Quote(topic) + " is a partition, not a topic: give its folder as PATH"})
+		default:
 			notes = append(notes, &file{note: "no partition of the topic " + text.Quote(topic) + " is there"})
 		}
 	}

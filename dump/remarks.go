@@ -50,6 +50,9 @@ func notesOnAbsentPartitions(sets map[partitionID][]*broker.Partition, topics []
 
 // remarkOnLoss names the offsets that a best replica lacks without any bad bytes to show for them.
 func remarkOnLoss(out *sink, f *folder) {
+	if f.Suffix != "" {
+		out.note("%s: no other replica holds anything, but no broker serves this folder, so its records may be deleted or stale", f.Path)
+	}
 	if f.Dir.Running() {
 		return
 	}
@@ -111,6 +114,10 @@ func whyNoMatch(s Search, met searchHistory) string {
 		return ": these records have no timestamps, as before Kafka 0.10, so no time finds them"
 	case s.FromTime != nil && s.ToTime != nil && *s.FromTime == *s.ToTime && *s.ToTime%day == 0:
 		return ": a date alone is its first millisecond; for that whole day, give the next one as --to-time"
+	case slices.ContainsFunc(s.Headers, func(h Header) bool {
+		return h.Value == nil && strings.Contains(h.Key, ":") || strings.TrimSpace(h.Key) != h.Key
+	}):
+		return ": write a header as KEY=VALUE, with no colon or space between"
 	case (len(s.Keys) > 0 || s.byContent()) && met.decoder:
 		return ": it compares stored bytes, not what a decoder makes of them; filter the output of --format json instead"
 	}

@@ -116,10 +116,7 @@ func Untranslated(out *term.Console, t *dump.Translation, saved string) {
 	for _, o := range t.Unsaved {
 		out.Warn("left out group %s for %s-%d: that partition is not in %s", text.Quote(o.Group), o.Topic, o.Partition, saved)
 	}
-	switch {
-	case t.Topic == "":
-		out.Warn("%s holds no partition", saved)
-	case len(t.Offsets)+len(t.Unsaved) == 0:
+	if len(t.Offsets)+len(t.Unsaved) == 0 {
 		out.Warn("found no committed offset for the topic %s", t.Topic)
 	}
 }
