@@ -36,6 +36,8 @@ func TestEveryKindOfDamage(t *testing.T) {
 					}
 					if observed, tried := seen[trialName(kind, stop)]; tried {
 						checkAgainstKafka(t, kind, report, observed, misses)
+					} else if stop != damage.Unflushed { // some of those would only repeat the start after a crash
+						t.Error("no broker has tried it: run TestForecastAgainstKafka with -record")
 					}
 					if t.Failed() {
 						t.Log("\n" + describe(report.Findings))
@@ -63,7 +65,7 @@ func TestTheScoresInTheDocs(t *testing.T) {
 		seen := recorded(t, release)
 		missed := slices.DeleteFunc(expectedMisses(t, release), func(name string) bool { _, tried := seen[name]; return !tried })
 		score := fmt.Sprintf("| %d of %d |", len(seen)-len(missed), len(seen))
-		if len(seen) > 0 && !strings.Contains(string(read(t, "../docs/forecast.md")), score) {
+		if !strings.Contains(string(read(t, "../docs/forecast.md")), score) {
 			t.Errorf("docs/forecast.md does not say %q for %s", score, release)
 		}
 	}
