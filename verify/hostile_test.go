@@ -84,6 +84,9 @@ func TestRecordsThatDecodeButThatNoConsumerAccepts(t *testing.T) {
 }
 
 func TestTheFindingsOfASegmentAreBounded(t *testing.T) {
+	if testing.Short() {
+		t.Skip("searches past 1,200 bad batches")
+	}
 	var log []byte
 	for offset := range int64(2401) {
 		log = append(log, small(offset)...)
