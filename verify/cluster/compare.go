@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"kafsck/format/broker"
+	"kafsck/format/kraft"
 	"kafsck/format/text"
 )
 
@@ -135,10 +136,24 @@ func donors(r *Replica, lacks offsets, replicas []*Replica) (chosen []*Replica, 
 	}
 }
 
-// MendCommand is the 'kafsck repair --from' that fills a replica's damage from the others, or "" where none can.
-func MendCommand(r *Replica, replicas []*Replica) string {
-	chosen, _ := donors(r, offsetsIn(r.Damage...), replicas)
+// MendCommand is the 'kafsck repair --from' that fills a replica's holes from the others, or "" where none can.
+// A gap, such as a lost segment leaves, is a hole only if image is not nil and shows that the topic is not compacted.
+func MendCommand(r *Replica, replicas []*Replica, image *kraft.Image) string {
+	chosen, _ := donors(r, r.holes(gapsFrom(replicas, image != nil && neverCompacted(image, r.Topic))), replicas)
 	return mendCommand(r, chosen)
+}
+
+func neverCompacted(image *kraft.Image, topic string) bool {
+	policy, _ := setting(image, topic, "cleanup.policy", "log.cleanup.policy")
+	return !strings.Contains(policy, "compact")
+}
+
+// gapsFrom is where a gap begins to mean a loss, and not compaction.
+func gapsFrom(replicas []*Replica, neverCompacted bool) int64 {
+	if neverCompacted && !slices.ContainsFunc(replicas, func(r *Replica) bool { return r.CleanedOffset > 0 }) {
+		return 0
+	}
+	return noFork
 }
 
 func mendCommand(r *Replica, from []*Replica) string {

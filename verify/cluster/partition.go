@@ -44,8 +44,7 @@ type comparison struct {
 	held offsets
 	// committed is the highest checkpointed high watermark, and start the highest log start.
 	committed, start int64
-	// gapsFrom is where a gap begins to mean a loss, and not compaction.
-	gapsFrom int64
+	gapsFrom         int64
 	// unseen are the holders of replicas that were not looked at.
 	unseen []int32
 }
@@ -70,12 +69,9 @@ func (p *Partition) check(found *findings, m *members) {
 }
 
 func (p *Partition) compare(found *findings) *comparison {
-	c := &comparison{Partition: p, found: found, forks: make(map[*Replica]fork, len(p.Replicas))}
+	c := &comparison{Partition: p, found: found, forks: make(map[*Replica]fork, len(p.Replicas)), gapsFrom: gapsFrom(p.Replicas, p.neverCompacted)}
 	for _, r := range p.Replicas {
-		c.committed, c.start, c.gapsFrom = max(c.committed, r.HighWatermark), max(c.start, r.StartOffset), max(c.gapsFrom, r.CleanedOffset)
-	}
-	if !p.neverCompacted || c.gapsFrom > 0 {
-		c.gapsFrom = noFork
+		c.committed, c.start = max(c.committed, r.HighWatermark), max(c.start, r.StartOffset)
 	}
 	for _, r := range p.Replicas {
 		c.forks[r] = forkOf(r, p.Best)

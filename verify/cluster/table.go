@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"kafsck/format/kraft"
 	"kafsck/format/logdir"
@@ -32,12 +31,11 @@ func newPartitionTable(m *members, image *kraft.Image) *partitionTable {
 		return t
 	}
 	for topic := range image.Topics.All() {
-		policy, _ := setting(image, topic.Name, "cleanup.policy", "log.cleanup.policy")
-		id, unclean := topic.ID.String(), m.electsUncleanly(image, topic.Name)
+		id, unclean, whole := topic.ID.String(), m.electsUncleanly(image, topic.Name), neverCompacted(image, topic.Name)
 		for state := range topic.Partitions() {
 			p := &Partition{
 				Topic: topic.Name, Number: state.Number, TopicID: id, Assigned: state.Replicas,
-				neverCompacted: !strings.Contains(policy, "compact"), uncleanElection: unclean,
+				neverCompacted: whole, uncleanElection: unclean,
 			}
 			p.addElectable(m.electable(state, image.Brokers, unclean))
 			t.add(p)

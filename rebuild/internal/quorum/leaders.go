@@ -69,6 +69,8 @@ func (e *election) elect(topic *kraft.TopicImage, number int32, folders []*clust
 
 	leader := Leader{Topic: topic.Name, Partition: number}
 	if best != nil {
+		e.noteDamage(key, best, replicas, listed)
+		e.noteOlderRecords(key, best, replicas, listed)
 		noteLosses(key, best, replicas, old, e.members, e.said)
 	} else if err := e.startEmpty(key, &p, old, listed); err != nil {
 		return leader, err

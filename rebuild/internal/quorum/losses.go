@@ -1,6 +1,7 @@
 package quorum
 
 import (
+	"cmp"
 	"slices"
 
 	"kafsck/format/kraft"
@@ -8,9 +9,8 @@ import (
 	"kafsck/verify/cluster"
 )
 
-// noteLosses says what a partition loses under its best replica, and what a repair would save first.
+// noteLosses says what a partition loses under its best replica.
 func noteLosses(key partitionKey, best *cluster.Replica, replicas []*cluster.Replica, old kraft.Partition, m *members, said *remarks) {
-	noteDamage(key, best, replicas, said)
 	acknowledged := int64(0)
 	for _, r := range replicas {
 		acknowledged = max(acknowledged, r.HighWatermark)
@@ -39,12 +39,47 @@ func noteSurplus(key partitionKey, r, best *cluster.Replica, said *remarks) {
 		kind, standing = Lost, "were acknowledged"
 		said.need(DataLoss)
 	}
+	if forksWithinAnEpoch(r, best) {
+		said.noteOn(key, kind, "node %d holds other records than node %d from offset %d on, under the same leader epoch. Kafka never notices: "+
+			"save them with 'kafsck dump-log', and move that folder away after the plan is applied, so that it is copied anew", nodeOf(r), nodeOf(best), surplus.From)
+		return
+	}
 	said.noteOn(key, kind, "node %d gives up %s, which %s: node %d has gone on without them", nodeOf(r), text.Offsets(surplus.From, surplus.To-1), standing, nodeOf(best))
 }
 
+// forksWithinAnEpoch reports a difference that a follower will not truncate.
+func forksWithinAnEpoch(r, best *cluster.Replica) bool {
+	surplus := cluster.Surplus(r, best)
+	epochThere := func(r *cluster.Replica) (epoch int32) {
+		for _, run := range r.Epochs {
+			if run.FirstOffset <= surplus.From {
+				epoch = run.Epoch
+			}
+		}
+		return epoch
+	}
+	return surplus.From < min(surplus.To, best.EndOffset) && epochThere(r) == epochThere(best)
+}
+
+// noteOlderRecords speaks only where retention cannot explain a later start. Followers delete what lies below their leader's.
+func (e *election) noteOlderRecords(key partitionKey, best *cluster.Replica, replicas []*cluster.Replica, listed bool) {
+	oldest := slices.MinFunc(replicas, func(a, b *cluster.Replica) int { return cmp.Compare(a.StartOffset, b.StartOffset) })
+	end := min(best.StartOffset, oldest.EndOffset)
+	if !listed || end <= oldest.StartOffset {
+		return
+	}
+	settings := e.image.Configs[kraft.Resource{Type: kraft.TopicResource, Name: key.topic}]
+	if settings["retention.ms"] == "-1" && cmp.Or(settings["retention.bytes"], "-1") == "-1" {
+		e.said.noteOn(key, MaybeLost, "node %d will delete %s, which its leader, node %d, lacks. Unless they were deleted on purpose, save them first with 'kafsck dump-log'",
+			nodeOf(oldest), text.Offsets(oldest.StartOffset, end-1), nodeOf(best))
+	}
+}
+
 // noteDamage holds the plan back where the followers would copy damage that they could mend, or a cut that a repair would spare.
-func noteDamage(key partitionKey, best *cluster.Replica, replicas []*cluster.Replica, said *remarks) {
-	switch mend := cluster.MendCommand(best, replicas); {
+func (e *election) noteDamage(key partitionKey, best *cluster.Replica, replicas []*cluster.Replica, listed bool) {
+	switch said, mend := e.said, cluster.MendCommand(best, replicas, e.image); {
+	case mend != "" && !listed && cluster.MendCommand(best, replicas, nil) == "" && best.KeptOffset == best.EndOffset: // its cleanup.policy is the plan's guess
+		said.noteOn(key, MaybeLost, "its best replica, on node %d, has gaps where another has records. Unless the topic was compacted, run this once the plan is applied: %s", nodeOf(best), mend)
 	case mend != "":
 		said.need(Damage)
 		said.noteOn(key, RepairFirst, "its best replica, on node %d, is damaged, and another can mend it: %s", nodeOf(best), mend)

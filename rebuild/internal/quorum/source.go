@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"kafsck/format/kraft"
 	"kafsck/format/logdir"
@@ -48,6 +49,7 @@ func chooseSource(nodes []*cluster.Node, options *Options, said *remarks) (*sour
 		return nil, err
 	}
 	from.noteUnreadTail(nodes, said)
+	from.noteForks(nodes, said)
 	return from, nil
 }
 
@@ -137,12 +139,31 @@ func (s *source) noteUnreadTail(nodes []*cluster.Node, said *remarks) {
 	}
 }
 
+// noteForks passes over a fork between epochs, which is only an earlier leader's uncommitted tail.
+func (s *source) noteForks(nodes []*cluster.Node, said *remarks) {
+	chosen := metadataLogOf(s.node)
+	for _, n := range nodes {
+		if log := metadataLogOf(n); log != nil && chosen != nil && !s.restarted[n.ID] && forksWithinAnEpoch(log, chosen) {
+			said.note(MaybeLost, "the metadata log of node %d differs from that of node %d from offset %d on, under the same epoch: what only it has is lost",
+				n.ID, s.node.ID, cluster.Surplus(log, chosen).From)
+		}
+	}
+}
+
+func metadataLogOf(n *cluster.Node) *cluster.Replica {
+	disk := n.MetadataDisk()
+	if disk == nil {
+		return nil
+	}
+	return disk.Replicas[slices.IndexFunc(disk.Replicas, func(r *cluster.Replica) bool { return r.Topic == logdir.MetadataTopic && r.Suffix == "" })]
+}
+
 // fromNothing starts from what a node was formatted with, since brokers may log in to each other with its SCRAM users.
 func fromNothing(nodes []*cluster.Node, options *Options, said *remarks) (*source, error) {
 	features := releaseFeatures[options.Release]
 	if features == nil {
 		return nil, fmt.Errorf("no node has a metadata log that can be read. If there is none anywhere, rebuild the topics from their folders: "+
-			"add --accept %s, and --release with the latest of %v that is not later than your Kafka", MetadataLoss, Releases())
+			"add --accept %s, and --release with the latest of %s that is not later than your Kafka", MetadataLoss, strings.Join(Releases(), ", "))
 	}
 	image := kraft.NewImage()
 	for _, n := range nodes {
