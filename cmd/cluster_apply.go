@@ -51,7 +51,7 @@ func runClusterApply(a *app, cmd *cobra.Command, o *clusterApplyOptions, args []
 	}
 	a.beginWriting()
 	applied, err := rebuild.ApplyClusterPlan(a.ctx, plan, dirs, rebuild.ClusterApplyOptions{
-		Backup: o.backup, OnWarning: func(message string) { a.Warn("warning: %s", message) },
+		Backup: o.backup, Config: o.properties, OnWarning: func(message string) { a.Warn("warning: %s", message) },
 	})
 	if unfinished, ok := errors.AsType[*rebuild.UnfinishedError](err); ok {
 		a.Fail(err)
@@ -61,7 +61,7 @@ func runClusterApply(a *app, cmd *cobra.Command, o *clusterApplyOptions, args []
 	if err != nil {
 		return a.writeFailed(err)
 	}
-	shown := report.ClusterApply{ClusterApplied: applied, Plan: plan, Invocation: o.invocation(args[1:])}
+	shown := report.ClusterApply{ClusterApplied: applied, Plan: plan}
 	shown.Print(a.Console, o.format == flags.JSON)
 	return nil
 }

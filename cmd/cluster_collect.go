@@ -79,6 +79,9 @@ func runCollect(a *app, cmd *cobra.Command, o *collectOptions, paths []string) e
 // checkOutput refuses, before the long read, a file that cannot be written or
 // must not be: one among a broker's own, or another kind of file that has content.
 func checkOutput(path string, dirs []*logdir.Dir, replaceable func(logdir.FS, string) bool) error {
+	if path == "-" {
+		return errors.New("--output -: name a file, since what is written holds secrets")
+	}
 	folder, err := filepath.EvalSymlinks(filepath.Dir(report.Absolute(path)))
 	if err != nil {
 		return fmt.Errorf("--output %s: %w", path, err)

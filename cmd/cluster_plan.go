@@ -3,6 +3,7 @@ package cmd
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -59,6 +60,9 @@ func runClusterPlan(a *app, cmd *cobra.Command, o *clusterPlanOptions, paths []s
 	if err != nil {
 		return fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())
 	}
+	if at := slices.IndexFunc(o.lostNodes, func(list string) bool { return strings.HasSuffix(list, ",") }); at >= 0 && slices.ContainsFunc(paths, isStrayID) {
+		return fmt.Errorf("--lost-node %s: a space has cut the list short: write it as in 1,3", o.lostNodes[at])
+	}
 	dirs, _ := logdir.Resolve(logdir.Disk{}, paths...) // gather reports the errors
 	if err := checkOutput(o.output, slices.DeleteFunc(dirs, func(d *logdir.Dir) bool { return d.Bare || !d.Whole }), rebuild.IsClusterPlan); err != nil {
 		return err
@@ -83,6 +87,13 @@ func runClusterPlan(a *app, cmd *cobra.Command, o *clusterPlanOptions, paths []s
 	}
 	shown.Print(a.Console, o.format == flags.JSON)
 	return nil
+}
+
+// isStrayID reports an argument that is a node's id, and no file.
+func isStrayID(path string) bool {
+	_, missing := os.Stat(path)
+	_, err := parseNodeID(strings.TrimSuffix(path, ","))
+	return missing != nil && err == nil
 }
 
 func missingConsent(needs, accepted []rebuild.ClusterConsent) error {

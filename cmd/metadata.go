@@ -44,7 +44,7 @@ unless they do. The copy may be behind the controllers'.`,
 	set := cmd.Flags()
 	set.StringVar(&o.config, "config", "", "the node's server.properties `FILE`, for its directories unless a PATH is given")
 	set.StringArrayVar(&o.kinds, "kind", nil, "show this `LIST` in full: "+strings.Join(report.MetadataKinds(), ", "))
-	set.StringArrayVar(&o.topics, "topic", nil, "show only what bears on the topic `NAME`; repeats")
+	flags.AddTopics(set, &o.topics, "show only what bears on these topics")
 	set.Var(flags.Optional(flags.Decimal, &o.atOffset), "at-offset", "show the state just after the record at this metadata offset")
 	set.BoolVar(&o.secrets, "show-secrets", false, "also show passwords, keys and SCRAM secrets")
 	flags.AddFormat(cmd, &o.format)
@@ -74,7 +74,6 @@ func runMetadata(a *app, cmd *cobra.Command, o *metadataOptions, paths []string)
 		shown.LastVoters = rememberedVoters(shown.Log)
 	}
 	for _, topic := range o.topics {
-		topic = strings.TrimSpace(topic)
 		if shown.Topics = append(shown.Topics, topic); shown.Image.Topics.Named(topic) == nil {
 			a.Warn("this copy of the metadata has no topic %s", text.Quote(topic))
 		}

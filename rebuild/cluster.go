@@ -5,6 +5,7 @@ import (
 
 	"kafsck/format/kraft"
 	"kafsck/format/logdir"
+	"kafsck/format/state"
 	"kafsck/rebuild/internal/quorum"
 	"kafsck/verify/cluster"
 )
@@ -52,11 +53,16 @@ func IsClusterPlan(fsys logdir.FS, path string) bool { return quorum.IsFile(fsys
 type ClusterApplyOptions struct {
 	Backup    string
 	OnWarning func(message string)
+	// Config is the node's server.properties, or nil. A plan that it contradicts is refused.
+	Config *state.ServerProperties
 }
 
 // ApplyClusterPlan carries out one node's part on all its directories, with an undo
 // file as for Repair. If it is stopped at any moment, the same call finishes the job.
 func ApplyClusterPlan(ctx context.Context, plan *ClusterPlanFile, dirs []*logdir.Dir, options ClusterApplyOptions) (*ClusterApplied, error) {
+	if err := quorum.CheckGuesses(plan, dirs, options.Config); err != nil {
+		return nil, err
+	}
 	w := newWriter(ctx, dirs, nil)
 	w.OnWarning = options.OnWarning
 	applied, err := quorum.Apply(w, plan, dirs, options.Backup)

@@ -87,6 +87,9 @@ func (m *members) describeUnseen(id int32, voter bool, replicas int) string {
 	if lacking := m.lackingDisks[id]; lacking != nil {
 		return fmt.Sprintf("node %d is partly unseen: its disk with directory id %s was not given", id, strings.Join(lacking, " and "))
 	}
+	if replicas == 0 {
+		return fmt.Sprintf("node %d is unseen: it was not given, and it is a voter", id)
+	}
 	role := "it has"
 	if voter {
 		role = "it is a voter, and has"

@@ -18,16 +18,24 @@ type quorum struct {
 	// best has the metadata that reaches furthest, or is nil.
 	best *Node
 	// voters is empty where nothing names them. Those of a static quorum have no directory id.
-	voters []kraft.Voter
+	voters  []kraft.Voter
+	dynamic bool
 }
 
 func newQuorum(m *members, best *Node, image *kraft.Image) *quorum {
 	q := &quorum{members: m, best: best}
 	if image != nil && image.KRaftVersion > 0 {
-		q.voters = image.Voters
+		q.voters, q.dynamic = image.Voters, true
 		return q
 	}
-	for _, id := range staticVoters(m.nodes, best) {
+	ids := staticVoters(m.nodes, best)
+	// Until a plan has started, a server.properties that names other voters is wrong, and the lost ones are not missed.
+	if best != nil {
+		if plan := best.planMark(); plan != nil && len(plan.Voters) > 0 && plan.Offset == best.metadataStanding().EndOffset {
+			ids = plan.Voters
+		}
+	}
+	for _, id := range ids {
 		q.voters = append(q.voters, kraft.Voter{ID: id})
 	}
 	return q
@@ -188,7 +196,7 @@ func (q *quorum) checkCopy(found *findings, n *Node) {
 			f.Severity, f.Fix = verify.Warning, "Start it last, so that its vote cannot elect a voter that is behind."
 		}
 	case n == q.best && !voter && q.isAheadOfAllVoters(n):
-		f := found.add(verify.MetadataDiffers, n.metadataPath(), "the metadata log of node %d reaches offset %d, further than that of any voter", n.ID, n.metadataStanding().EndOffset).about(nil, n.ID)
+		f := found.add(verify.MetadataDiffers, n.metadataPath(), "the metadata log of node %d reaches offset %d, further than that of any voter", n.ID, n.metadataStanding().EndOffset-1).about(nil, n.ID)
 		f.rate(verify.Warning, verify.Heals)
 	}
 }
@@ -246,10 +254,14 @@ func (q *quorum) checkPlan(found *findings) {
 	}
 }
 
-// checkPlannedVoters finds a server.properties that still has the static quorum from before the plan.
+// checkPlannedVoters finds a server.properties that does not have the plan's static quorum.
 func (q *quorum) checkPlannedVoters(found *findings, n *Node, plan *kraft.PlanMark) {
-	static := len(q.voters) > 0 && q.voters[0].DirectoryID == kraft.UUID{}
-	if named := slices.Sorted(slices.Values(staticVoters([]*Node{n}, nil))); static && len(plan.Voters) > 0 && !slices.Equal(named, plan.Voters) {
+	switch named := slices.Sorted(slices.Values(staticVoters([]*Node{n}, nil))); {
+	case q.dynamic:
+	case strings.Contains(n.Config["process.roles"], "controller") && n.Config["controller.quorum.voters"] == "" && n.Config["controller.quorum.bootstrap.servers"] != "":
+		found.add(verify.PlanIncomplete, n.source(), "recovery plan %s is for a static quorum, but node %d has no controller.quorum.voters: do not start the cluster", plan.ID, n.ID).
+			about(nil, n.ID).Fix = "Take the plan back with 'kafsck undo', collect every node with --config, and plan again."
+	case len(plan.Voters) > 0 && !slices.Equal(named, plan.Voters):
 		found.add(verify.PlanIncomplete, n.source(), "node %d has recovery plan %s, but its controller.quorum.voters names %s, not %s: do not start the cluster", n.ID, plan.ID, nodesNamed(named), nodesNamed(plan.Voters)).
 			about(nil, n.ID).Fix = "Put the lines that the plan printed into server.properties, and collect again."
 	}

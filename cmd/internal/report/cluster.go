@@ -100,8 +100,8 @@ func (c Cluster) printNodes(out *term.Console) {
 			from = n.Disks[0].Path
 		}
 		metadata := "-"
-		if n.Metadata != nil {
-			metadata = fmt.Sprintf("%d, epoch %s", n.Metadata.Replayed.EndOffset, orDash(n.Metadata.Replayed.Epoch))
+		if n.Metadata != nil && n.Metadata.Replayed.EndOffset > 0 {
+			metadata = fmt.Sprintf("%d, epoch %s", n.Metadata.Replayed.EndOffset-1, orDash(n.Metadata.Replayed.Epoch))
 		}
 		partitions, _ := countNode(n)
 		voter := map[bool]string{true: "yes", false: "-"}[slices.Contains(c.Voters, n.ID)]

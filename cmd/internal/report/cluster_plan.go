@@ -97,7 +97,9 @@ func (p ClusterPlan) printSteps(out *term.Console) {
 	for i, step := range p.Steps {
 		out.Printf("  %d. %s", i+1, step)
 	}
-	if p.count("lost")+p.count("maybe-lost") == 0 {
+	if p.count("repair-first") > 0 {
+		out.PrintIn(term.Red, "The plan mends nothing under 'Repair first'. After a repair, collect that node and plan again.")
+	} else if p.count("lost")+p.count("maybe-lost") == 0 {
 		out.PrintIn(term.Green, "No record that a disk holds is lost.")
 	}
 	out.PrintIn(term.Bold, "Wrote plan %s to %s. It holds the metadata's secrets. No node has changed.", p.ID, text.QuotePath(p.Path))
@@ -165,8 +167,7 @@ type planSummaryJSON struct {
 // ClusterApply is how one node's part of a plan ended.
 type ClusterApply struct {
 	*rebuild.ClusterApplied
-	Plan       *rebuild.ClusterPlanFile
-	Invocation Invocation
+	Plan *rebuild.ClusterPlanFile
 }
 
 // Print says what became of the node, and what is left to do.
@@ -188,5 +189,7 @@ func (r ClusterApply) Print(out *term.Console, asJSON bool) {
 	} else {
 		out.PrintIn(term.Green, "Node %d has plan %s. Until it starts, this takes it back: kafsck undo %s", r.NodeID, r.Plan.ID, text.QuotePath(r.UndoFile))
 	}
-	out.Printf("Start no node until all of %s have the plan; 'kafsck cluster verify' tells. Next: %s", idList(r.Plan.NodeIDs()), r.Invocation.Command("verify"))
+	// Not 'kafsck verify', which would call this one node safe to start.
+	out.Printf("Start no node until every one (%s) has the plan, and any lines that it printed for server.properties.", idList(r.Plan.NodeIDs()))
+	out.Printf("Next: collect each again with --config, and run 'kafsck cluster verify'.")
 }
