@@ -96,6 +96,30 @@ func TestOldVotersDoNotCallLostNodesBack(t *testing.T) {
 	wantClusterAlarms(t, inventories, stale(1), stale(2), stale(3))
 }
 
+func TestOnlyMetadataSnapshotsAreLeft(t *testing.T) {
+	r := newRecovery(t, "4.4-static-killed")
+	for id := 1; id <= 3; id++ {
+		clusterVerify(t, r.Dirs()...).want(t, exitOK) // one log is left
+		files, _ := filepath.Glob(filepath.Join(r.folder(id, metadataFolder), "00000000000000000000.*"))
+		for _, path := range files {
+			r.check(os.Remove(path))
+		}
+	}
+	clusterVerify(t, inventoriesOf(t, r.Set)...).want(t, exitDamage, "metadata-lost", "after offset 99 are lost", "Next: kafsck cluster plan")
+	r.plan("--accept metadata-loss").want(t, exitOK, "too few voters")
+	r.applyAll()
+}
+
+func TestVotersThatCanBeMendedAreNotGivenUp(t *testing.T) {
+	r := newRecovery(t, "4.4-static-killed")
+	for _, dir := range r.Dirs(1, 2) {
+		r.check(os.WriteFile(filepath.Join(dir, "replication-offset-checkpoint"), []byte("junk\n"), 0o600))
+	}
+	if verdict := clusterVerify(t, r.Dirs()...).want(t, exitDamage, "no-quorum", "First mend the errors"); strings.Contains(verdict.stdout, "--lost-node") {
+		t.Error(verdict.stdout)
+	}
+}
+
 func TestClusterCommandsAsTyped(t *testing.T) {
 	r := newRecovery(t, "4.4-static-killed")
 	t.Chdir(t.TempDir())
@@ -103,5 +127,6 @@ func TestClusterCommandsAsTyped(t *testing.T) {
 	kafsck(t, "cluster", "collect", r.Dirs(1)[0], "--output", "-").want(t, exitFailed, "name a file")
 	kafsck(t, "metadata", r.Dirs(1)[0], "--topic", "orders, payments").want(t, exitOK, "orders-5", "payments-2", "As of metadata offset 123,")
 	kafsck(t, "metadata", r.Dirs(1)[0], "--topic", "").want(t, exitFailed, "names no topic")
+	kafsck(t, "metadata", inventoriesOf(t, r.Set)[0]).want(t, exitFailed, "is an inventory")
 	clusterVerify(t, r.Dirs()...).want(t, exitOK, " 123, epoch 2")
 }

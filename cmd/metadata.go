@@ -16,6 +16,7 @@ import (
 	"kafsck/format/logdir"
 	"kafsck/format/state"
 	"kafsck/format/text"
+	"kafsck/verify/cluster"
 )
 
 type metadataOptions struct {
@@ -57,6 +58,9 @@ func runMetadata(a *app, cmd *cobra.Command, o *metadataOptions, paths []string)
 		if shown.Kinds, err = flags.Words(strings.Join(o.kinds, ","), report.MetadataKinds()); err != nil {
 			return fmt.Errorf("--kind: %w", err)
 		}
+	}
+	if len(paths) > 0 && cluster.IsInventory(a.files, paths[0]) {
+		return fmt.Errorf("%s: is an inventory: give the node's log directory", paths[0])
 	}
 	dirs, err := o.resolve(a, cmd, paths)
 	if err != nil {

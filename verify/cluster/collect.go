@@ -59,7 +59,7 @@ func Collect(ctx context.Context, dirs []*logdir.Dir, options Options) (*Node, e
 	if err := n.checkDisksDiffer(); err != nil || logs.metadata == nil {
 		return n, errors.Join(err, n.readBootstrap(dirs))
 	}
-	return n, errors.Join(n.describeMetadata(logs.metadata), n.readBootstrap(dirs))
+	return n, errors.Join(n.describeMetadata(logs.metadata, report.Findings), n.readBootstrap(dirs))
 }
 
 // identify makes a node with empty disks.
@@ -154,7 +154,7 @@ func (n *Node) checkDisksDiffer() error {
 	return nil
 }
 
-func (n *Node) describeMetadata(log *broker.Log) error {
+func (n *Node) describeMetadata(log *broker.Log, findings []*verify.Finding) error {
 	view, err := log.Dir.Node.Metadata()
 	deleted, deletedErr := kraft.DeletedTopics(log.Partition.Partition)
 	if err = errors.Join(err, deletedErr); err != nil && !n.Running { // a running node deletes old segments
@@ -162,6 +162,7 @@ func (n *Node) describeMetadata(log *broker.Log) error {
 	}
 	r := n.metadataReplica()
 	m := &MetadataLog{Replayed: view.Provenance(), DeletedTopics: deleted, HighestOffset: r.EndOffset, HighestEpoch: r.HighestEpoch}
+	m.LogLost = slices.ContainsFunc(findings, func(f *verify.Finding) bool { return f.Code == verify.MetadataLost })
 	for _, name := range log.Listing.Files {
 		m.HighestOffset, m.HighestEpoch = max(m.HighestOffset, name.Offset), max(m.HighestEpoch, name.Epoch)
 	}

@@ -68,6 +68,8 @@ type MetadataLog struct {
 	HighestEpoch  int32 `json:"highestEpoch"`
 	// Voters are those of a static quorum, as quorum-state lists them.
 	Voters []int32 `json:"voters,omitempty"`
+	// LogLost is set where the node has run, and the records after its snapshot are gone.
+	LogLost bool `json:"logLost,omitempty"`
 }
 
 // Replica is one partition's folder on one disk.

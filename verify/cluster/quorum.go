@@ -132,6 +132,7 @@ func (q *quorum) check(found *findings) {
 		q.reportNoMetadata(found)
 		return
 	}
+	q.checkLogSurvives(found)
 	logs := &Partition{Topic: logdir.MetadataTopic, Best: q.best.metadataReplica()}
 	for _, n := range q.nodes {
 		if log := n.metadataReplica(); log != nil {
@@ -163,6 +164,9 @@ func (q *quorum) checkMajority(found *findings) {
 	for _, reason := range reasons {
 		f.Message += "; " + reason
 	}
+	if slices.ContainsFunc(q.ids(), func(id int32) bool { return q.byID[id] != nil && q.byID[id].refusesToStart() }) {
+		f.Fix = "First mend the errors that keep those voters from starting, and verify again."
+	}
 }
 
 // reportNoMetadata leaves a cluster alone that was only formatted.
@@ -181,6 +185,16 @@ func (q *quorum) reportNoMetadata(found *findings) {
 			}
 		}
 	}
+}
+
+// checkLogSurvives finds a cluster that would go back to a snapshot.
+func (q *quorum) checkLogSurvives(found *findings) {
+	standing := q.best.metadataStanding()
+	if slices.ContainsFunc(q.nodes, func(n *Node) bool { return n.metadataStanding() == standing && !n.Metadata.LogLost }) {
+		return
+	}
+	found.add(verify.MetadataLost, q.best.metadataPath(), "node %d has the furthest metadata of those given, but only a snapshot: the changes to topics, leaders and settings after offset %d are lost",
+		q.best.ID, standing.EndOffset-1).about(nil, q.best.ID).rate(verify.Error, verify.LosesData).Fix = "Start no node. 'kafsck cluster plan' brings the snapshot up to date with the folders."
 }
 
 // checkCopy reports a node without metadata, and a broker whose copy no voter can match.

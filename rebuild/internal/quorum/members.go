@@ -180,7 +180,7 @@ func (m *members) noteWhatMayBeMissing(from *source, said *remarks) {
 	// A change is committed once a majority has it, so any half of the voters includes a witness.
 	witnesses := 0
 	for _, id := range m.oldVoters {
-		if n := m.given[id]; n != nil && n.Metadata != nil && n.Metadata.Replayed.Complete && !from.restarted[id] {
+		if n := m.given[id]; n != nil && n.Metadata != nil && n.Metadata.Replayed.Complete && !n.Metadata.LogLost && !from.restarted[id] {
 			witnesses++
 		}
 	}
