@@ -2,13 +2,18 @@ package rebuild_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"kafsck/rebuild"
 	"kafsck/testdata/blocks"
+	"kafsck/testdata/corpus"
+	"kafsck/testdata/forge"
 )
 
 // eachMisplacedBlock gives each kind a tenth of the seeds.
@@ -93,5 +98,75 @@ func TestDoubtfulBatchesStayUntilTheOperatorDecides(t *testing.T) {
 	applyRepair(t, c.Dir, rebuild.DataLoss, rebuild.KeepDoubtful).says(t, "that were in doubt stay").mended(t, c.Dir)
 	if !slices.ContainsFunc(batchesIn(t, c.Folder), func(b storedBatch) bool { return b.isData() && !c.Owns(b.bytes) }) {
 		t.Fatal("the doubtful batches are gone")
+	}
+}
+
+// loneLog is a partition's folder with one segment.
+func loneLog(t *testing.T, log []byte) (folder, file string) {
+	folder = filepath.Join(t.TempDir(), "lone-0")
+	file = filepath.Join(folder, "00000000000000000000.log")
+	must(t, errors.Join(os.Mkdir(folder, 0o755), os.WriteFile(file, log, 0o644)))
+	return folder, file
+}
+
+// sized makes batches of one record, whose values repeat a letter.
+func sized(letter string, from int64, sizes ...int) (log []byte) {
+	const overhead = 70
+	for i, size := range sizes {
+		log = append(log, forge.Batch{Offset: from + int64(i), Records: forge.Values(strings.Repeat(letter, size-overhead))}.Bytes()...)
+	}
+	return log
+}
+
+func TestAZeroedSectorExposesNoBatchOfAValue(t *testing.T) {
+	filler := bytes.Repeat([]byte("other bytes "), 50)
+	for _, headerAt := range []int{1024, 1100, 1450} {
+		for _, innerFrom := range []int64{1, 3, 4, 9} { // in order, and running into the next batch's offsets
+			for _, after := range [][]byte{nil, sized("a", 11, 200, 300, 200)} {
+				value := slices.Concat(filler, sized("F", innerFrom, 200, 200), filler[:30], sized("F", innerFrom+2, 200), filler[:30])
+				outer := forge.Batch{Offset: 1, Records: []forge.Record{{Value: value}}, SkipAfter: 9}.Bytes()
+				log := slices.Concat(sized("a", 0, headerAt), outer, after)
+				clear(log[1024:1536])
+				folder, file := loneLog(t, log)
+				run := applyRepair(t, folder, everyRisk...)
+				if run.inDoubt() {
+					run = applyRepair(t, folder, rebuild.DataLoss, rebuild.DropDoubtful)
+				}
+				run.mended(t, folder)
+				if left := bytesOf(t, file); bytes.Contains(left, []byte("FFFF")) || !bytes.Contains(left, after) {
+					t.Errorf("header at %d, inner offsets from %d, %d bytes after: the wrong batches stay:%s", headerAt, innerFrom, len(after), run)
+				}
+			}
+		}
+	}
+}
+
+// Old compressed messages show only their last offset, so a second page that begins with one passes for the first.
+func TestTheFirstTwoPagesAreExchangedThoughOneSeemsToFit(t *testing.T) {
+	const page = 4096
+	folder := corpus.Partition(t, "0.9-clean", "java-gzip-0")
+	file := filepath.Join(folder, "00000000000000000493.log")
+	good := bytesOf(t, file)
+	if !slices.ContainsFunc(forge.Walk(good), func(f forge.Frame) bool { return f.Position == page }) {
+		t.Fatal("no message begins the second page")
+	}
+	must(t, os.WriteFile(file, slices.Concat(good[page:2*page], good[:page], good[2*page:]), 0o644))
+	if run := applyRepair(t, folder); !bytes.Equal(bytesOf(t, file), good) {
+		t.Errorf("the pages were not put back:%s", run)
+	}
+}
+
+func TestZerosThatReachIntoAnOffsetAreNoPadding(t *testing.T) {
+	for _, wiped := range []int{8, 10, 16} { // bytes of the header
+		good := sized("a", 0, 250, 262-wiped, 200, 200, 200)
+		donor, _ := loneLog(t, good)
+		damaged := slices.Concat(make([]byte, 512), good[512:])
+		folder, file := loneLog(t, damaged)
+		if run := applyRepair(t, folder); !bytes.Equal(bytesOf(t, file), damaged) {
+			t.Errorf("%d bytes: without consent, the log was changed:%s", wiped, run)
+		}
+		if run := runRepair(t, folder, rebuild.RepairOptions{Apply: true, Donors: dirsAt(t, donor)}); !bytes.Equal(bytesOf(t, file), good) {
+			t.Errorf("%d bytes: the log is not as it was:%s", wiped, run)
+		}
 	}
 }

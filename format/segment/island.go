@@ -16,6 +16,9 @@ type island struct {
 	before, after joint
 	indexes       testimony
 	origin        origin
+	// mayLieInValue is set where it follows a lost header, and no header follows it.
+	// So lie batches that a value holds among other bytes.
+	mayLieInValue bool
 }
 
 // origin says whose batches an island holds.
@@ -58,6 +61,7 @@ func findIslands(joints jointReader, before piece, pieces []piece) []*island {
 		} else if pieces[len(pieces)-1].end() == joints.size {
 			left.after = joints.atEnd(left.pieces)
 		}
+		left.mayLieInValue = i > 0 && left.after.lacksHeader && (left.before.wiped && !left.before.continues || islands[i-1].mayLieInValue)
 	}
 	return islands
 }
@@ -156,19 +160,26 @@ func (j islandJudge) contradicted(i, previous, next *island) bool {
 }
 
 // weighDoubt is for an island that nothing has proved or disproved. It is the
-// log's own unless the damage on both sides is just what a foreign page would leave.
+// log's own unless both its sides are just what a foreign page, or a value, would leave.
 func (j islandJudge) weighDoubt(i, previous, next *island) {
 	left := i.before.likelySeam && (i.first().pos > 0 || i.after.contradicts && !i.after.resumes && next.origin == own)
 	right := i.after.likelySeam || i.after.endsFile && i.size() <= pageSize
+	suspect := left && right || i.mayBeForeignFirstPage(next)
 	switch {
-	case isBesideForeign(previous, next) || !i.broken() || !(left && right || i.mayBeForeignFirstPage(next)) || i.size() > maxDoubted:
+	case i.mayLieInValue && i.size() <= maxDoubted:
+		i.doubt()
+	case isBesideForeign(previous, next) || !i.broken() || !suspect || i.size() > maxDoubted:
 	case next != nil && (j.breaksSequence(previous, i, next) || j.breaksTime(previous, i, next)):
 		i.condemn(previous)
 	default:
-		i.origin = doubtful
-		for at := range i.pieces {
-			i.pieces[at].doubtful = true
-		}
+		i.doubt()
+	}
+}
+
+func (i *island) doubt() {
+	i.origin = doubtful
+	for at := range i.pieces {
+		i.pieces[at].doubtful = true
 	}
 }
 
@@ -212,7 +223,7 @@ func settleIslands(islands []*island) {
 		if i.origin != doubtful {
 			continue
 		}
-		stays := !isBesideForeign(islands[at-1], islandAt(islands, at+1))
+		stays := i.mayLieInValue || !isBesideForeign(islands[at-1], islandAt(islands, at+1))
 		for n := range i.pieces {
 			if p := &i.pieces[n]; stays {
 				p.cause, p.mendable = BadOffset, false

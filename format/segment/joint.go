@@ -3,6 +3,7 @@ package segment
 import (
 	"bytes"
 	"encoding/binary"
+	"math"
 	"slices"
 
 	"kafsck/format/batch"
@@ -29,6 +30,10 @@ type joint struct {
 	skips bool
 	// endsRecord is set where the bytes are the rest of a record, whose value the island before was.
 	endsRecord bool
+	// wiped is set where zeros or a bad sector lie in it, and may have taken a header.
+	wiped bool
+	// lacksHeader is set where it begins with no header, and with nothing that could have taken one.
+	lacksHeader bool
 }
 
 // uncovered is the start of a header, which no CRC protects.
@@ -57,7 +62,7 @@ func (r jointReader) between(left, right []piece) joint {
 	if next.pos == last.end() {
 		return r.unbroken(left, right)
 	}
-	j := joint{length: next.pos - last.end(), endsRecord: r.endsRecord(last.end(), next.pos)}
+	j := joint{length: next.pos - last.end(), endsRecord: r.endsRecord(last.end(), next.pos), lacksHeader: r.lacksHeader(last, next.pos)}
 	broken := r.claimAfter(last)
 	if len(right) == 1 || right[1].first == next.last+1 || !isDense(right[1:]) { // or else its offset is damaged too
 		j.compare(broken, next, next.size == j.length && isDense(left) && isDense(right))
@@ -67,7 +72,8 @@ func (r jointReader) between(left, right []piece) joint {
 		reach = broken.end
 	}
 	holdsEnd := func(unit int64) bool { return sectorEnd(last.end(), unit) < min(reach, next.pos+uncovered) }
-	j.atSector = holdsEnd(SectorSize) && !r.isWiped(last.end(), next.pos, reach)
+	j.wiped = r.isWiped(last.end(), next.pos, reach)
+	j.atSector = holdsEnd(SectorSize) && !j.wiped
 	switch j.atPage = j.atSector && holdsEnd(pageSize); {
 	case !j.atSector:
 		j.contradicts = false
@@ -98,7 +104,7 @@ func (r jointReader) unbroken(left, right []piece) joint {
 func (r jointReader) atEnd(left []piece) joint {
 	last := left[len(left)-1]
 	end := last.end()
-	j := joint{length: r.size - end, endsFile: true, endsRecord: end < r.size && r.endsRecord(end, r.size)}
+	j := joint{length: r.size - end, endsFile: true, endsRecord: end < r.size && r.endsRecord(end, r.size), lacksHeader: r.lacksHeader(last, r.size)}
 	// In a log that was left open, a tear explains this better than a seam does.
 	if e, page := r.segment.Evidence, sectorEnd(end, pageSize); page < r.size && e != nil && (!e.LeftOpen || r.segment.NextBase > 0) {
 		broken := r.claimAfter(last)
@@ -196,6 +202,18 @@ func (r jointReader) isWiped(from, to, secondHeader int64) bool {
 		}
 	}
 	return false
+}
+
+// lacksHeader reports bytes after a batch that do not even begin with a later offset,
+// though no sector ends there. Damage would hardly start at that very byte.
+func (r jointReader) lacksHeader(last piece, to int64) bool {
+	const offsetSize = 8
+	from := last.end()
+	if to-from < offsetSize || sectorEnd(from, SectorSize) < from+offsetSize || r.sectors.touches(from, from+offsetSize) {
+		return false
+	}
+	offset := int64(binary.BigEndian.Uint64(r.peek(from, offsetSize)))
+	return offset != 0 && (offset <= last.last || offset-last.last > math.MaxInt32) && !r.header(from).Plausible()
 }
 
 // isSpliced reports a batch that fails its CRC as one would whose second half is

@@ -104,7 +104,7 @@ func (j orderJudge) mayHold(pieces []piece, i int, joined bool) bool {
 	if i > 0 {
 		previous = pieces[i-1].last
 	}
-	if !p.follows(j.lastOffset, -1<<31) || joined && j.overshootsEnd(p, previous) {
+	if !p.follows(j.lastOffset, -1<<31) || joined && j.overshootsEnd(p, previous) || hasWipedOffset(pieces, i) {
 		return false
 	}
 	if p.last < ceiling || j.lastOffset >= ceiling {
@@ -113,6 +113,15 @@ func (j orderJudge) mayHold(pieces []piece, i int, joined bool) bool {
 	vouchedBefore := joined && (p.first == previous+1 || p.first > previous && previous >= ceiling)
 	vouchedAfter := joined && i+1 < len(pieces) && pieces[i+1].proven && pieces[i+1].first > p.last
 	return vouchedBefore || vouchedAfter
+}
+
+// hasWipedOffset reports a batch that has offset 0 only because the damage before it reaches into its header.
+func hasWipedOffset(pieces []piece, i int) bool {
+	if pieces[i].first != 0 || i == 0 || i+1 == len(pieces) || pieces[i-1].framed() {
+		return false
+	}
+	next := pieces[i+1]
+	return next.proven && next.first != pieces[i].last+1 && (!next.wrapper || sectorEnd(pieces[i].pos+1, SectorSize) < pieces[i].pos+uncovered)
 }
 
 func (j orderJudge) epochLinks(pieces []piece) []link {

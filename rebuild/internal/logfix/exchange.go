@@ -23,7 +23,8 @@ const (
 // block is a disk block at or beside a damaged range.
 type block struct {
 	position, size int64
-	near           *damagedRange
+	// walkFrom is where a batch should begin, at or before the block.
+	walkFrom int64
 }
 
 func (b block) end() int64 { return b.position + b.size }
@@ -67,7 +68,7 @@ func blocksNear(s *segmentScan, size int64) (blocks []block) {
 		margin := size * int64(min(r.stretch.Foreign, 1))
 		for at := max(r.position-margin, 0) / size * size; at < r.end()+margin && at+size <= s.size && len(blocks) <= maxBlocks; at += size {
 			if len(blocks) == 0 || blocks[len(blocks)-1].position < at {
-				blocks = append(blocks, block{at, size, r})
+				blocks = append(blocks, block{at, size, min(r.position, at)})
 			}
 		}
 	}
@@ -83,8 +84,8 @@ func exchangeAmong(l *draftLog, s *segmentScan, blocks []block) error {
 	file, budget := &segment.Salvager{File: open.Log}, int64(confirmBudget)
 	for i, a := range blocks {
 		for _, b := range blocks[i+1:] {
-			if b.near.position < a.end() { // that start is a misplaced batch's
-				b.near = a.near
+			if b.walkFrom < a.end() { // that start is a misplaced batch's
+				b.walkFrom = a.walkFrom
 			}
 			e, tried := exchange{file, a, b}, open.Segment
 			tried.Log = overlay.Range(file, 0, s.size).Edited(e.edits()).Over(nil)
@@ -104,7 +105,7 @@ func exchangeAmong(l *draftLog, s *segmentScan, blocks []block) error {
 
 // walksThrough is the quick test of a pair: intact batches lead from the damage's start to the end of the block.
 func walksThrough(log io.ReaderAt, b block) bool {
-	for at := min(b.near.position, b.position); at < b.end(); {
+	for at := b.walkFrom; at < b.end(); {
 		header := make(batch.Batch, batch.HeaderSize)
 		n, _ := log.ReadAt(header, at)
 		if header = header[:n]; !header.Plausible() || header.Size() > maxWalked {
