@@ -154,3 +154,18 @@ func TestUnderABrokersLockThePlanKeepsWhatLacksConsent(t *testing.T) {
 	must(t, err)
 	outcome{result, alarmsIn(result.Left)}.says(t, "mend-header", "taken: false, needs [data-loss]", "left: zeros")
 }
+
+func TestAnEpochThatOnlyTheLastBatchClaimsIsNotRecorded(t *testing.T) {
+	p := damage.Add(t, damage.Healthy(t, damage.Clean), damage.Orders, damage.Clean)
+	healthy := corpus.CopyDir(t, p.Path)
+	last, epochs := p.Batches[len(p.Batches)-1], filepath.Join(p.Path, logdir.EpochsFile)
+	const epochsLastByte = 15
+	editFile(t, filepath.Join(p.Path, last.File), func(log []byte) []byte { log[last.Position+epochsLastByte] += 64; return log })
+	must(t, os.Remove(epochs))
+	before := corpus.Fingerprint(t, p.Path)
+	applyRepair(t, p.Dir, everyRisk...).says(t, "only the last batch, at offset 1490, has leader epoch", "left: epoch-mismatch")
+	before.AssertSame(t, p.Path)
+
+	must(t, os.WriteFile(epochs, bytesOf(t, filepath.Join(healthy, logdir.EpochsFile)), 0o644))
+	applyRepair(t, p.Dir).says(t, "mend-header").mended(t, p.Dir).sameFiles(t, healthy, p.Path, "*.log")
+}

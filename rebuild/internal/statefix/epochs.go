@@ -3,6 +3,7 @@ package statefix
 import (
 	"slices"
 
+	"kafsck/format/broker"
 	"kafsck/format/logdir"
 	"kafsck/format/remote"
 	"kafsck/format/state"
@@ -20,6 +21,9 @@ func rewriteEpochs(p *plan.Partition, f *verify.Finding, donors *donor.Set) erro
 	stored, storedErr := view.Epochs()
 	if storedErr == nil && p.AwaitsLostEnd() && len(stored) > 0 && stored[len(stored)-1].StartOffset > p.Log.EndOffset {
 		return nil // a refill needs the epochs of the lost end
+	}
+	if disputed, err := leaveDisputedEpoch(p, view, f.Path); disputed || err != nil {
+		return err
 	}
 	logStart := max(view.Checkpointed(logdir.LogStartFile), 0)
 	reachesStart := storedErr == nil && len(stored) > 0 && len(p.Log.Epochs) > 0 && stored[0] == p.Log.Epochs[0] && stored[0].StartOffset <= logStart
@@ -46,6 +50,31 @@ func rewriteEpochs(p *plan.Partition, f *verify.Finding, donors *donor.Set) erro
 	}
 	return p.Draft.Rewrite(p.AddRisky(plan.RewriteFile, f.Path, []plan.Risk{plan.DataLoss}, fromBatches).
 		Note("Nothing here says whether the topic is tiered. If it is, the broker would then delete its remote segments. If not, nothing is lost."), derived)
+}
+
+// leaveDisputedEpoch reports an epoch that only the last batch carries, and that the metadata
+// log does not know. No CRC covers it, and once in the file it would outrank every other replica.
+func leaveDisputedEpoch(p *plan.Partition, view *broker.Partition, path string) (bool, error) {
+	if len(p.Log.Epochs) < 2 || !view.Settings().Known() {
+		return false, nil
+	}
+	last := p.Log.Epochs[len(p.Log.Epochs)-1]
+	metadata, _ := view.Dir.Node.Metadata() // Known has seen it complete
+	recorded, exists := metadata.Image().Topics.Named(p.Topic).Partition(p.Number)
+	if !exists || last.Epoch <= recorded.LeaderEpoch {
+		return false, nil
+	}
+	log, err := view.Load()
+	if err != nil {
+		return false, err
+	}
+	standing, err := log.Standing()
+	if err != nil || standing.LastEpoch == last.Epoch {
+		return false, err
+	}
+	p.Add(plan.Leave, path, "only the last batch, at offset %d, has leader epoch %d, and the metadata log knows none above %d", last.StartOffset, last.Epoch, recorded.LeaderEpoch).
+		Note("Either that field is damaged or the metadata log is behind. Copy %s from another replica or a backup, and repair again.", logdir.EpochsFile)
+	return true, nil
 }
 
 // restoreEpochs returns nil where nothing proves the epochs of the remote offsets.
