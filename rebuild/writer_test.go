@@ -101,6 +101,20 @@ func TestARecordLockStopsEveryWriter(t *testing.T) {
 	before.AssertSame(t, dir)
 }
 
+// A user who cannot give the lock file away must still leave it to the broker.
+func TestANewLockFileIsAsWritableAsItsFolder(t *testing.T) {
+	dir := t.TempDir()
+	check(t, os.Chmod(dir, 0o777))
+	unlock, err := durable.NewWriter(t.Context(), logdir.Disk{}, nil).Lock(dir, false)
+	check(t, err)
+	defer unlock()
+	info, err := os.Stat(filepath.Join(dir, logdir.LockFile))
+	check(t, err)
+	if info.Mode().Perm() != 0o666 {
+		t.Errorf("its mode is %v", info.Mode())
+	}
+}
+
 func TestALogThatIsOpenForWritingStopsEveryWriterOutsideALogDirectory(t *testing.T) {
 	folder := corpus.CopyDir(t, "../testdata/sample/orders-0")
 	check(t, os.Remove(filepath.Join(folder, numbered(0, ".index"))))

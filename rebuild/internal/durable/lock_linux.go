@@ -65,7 +65,7 @@ func giveToFolderOwner(file *os.File, folder string, created bool) {
 		if file.Chown(attrs.UID, attrs.GID) != nil {
 			_ = file.Chown(-1, attrs.GID) // the best that a plain user can do
 		}
-		_ = file.Chmod(attrs.Mode & 0o664)
+		_ = file.Chmod(attrs.Mode & 0o666)
 	}
 }
 
