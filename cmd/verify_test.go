@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"kafsck/testdata/clusters"
+	"kafsck/testdata/corpus"
 	"kafsck/testdata/damage"
 	"kafsck/testdata/tiered"
 )
@@ -52,6 +53,12 @@ func TestVerifyVerdicts(t *testing.T) {
 			t.Errorf("%s: the report does not end with %q:\n%s", c.kind, ending, r.stdout)
 		}
 	}
+}
+
+func TestTheWrongModeLeadsToNoRepair(t *testing.T) {
+	config := filepath.Join(t.TempDir(), "server.properties")
+	putFile(t, config, []byte("process.roles=broker,controller\nlog.dirs="+corpus.LogDir(t, "2.8-clean", "epochs-0")))
+	kafsck(t, "verify", "--config", config).want(t, 1, "wrong-mode", "Next: no kafsck command mends this")
 }
 
 func TestVerifyClaimsNoMoreThanItRead(t *testing.T) {

@@ -242,7 +242,9 @@ func (c Compared) printVerdict(out *term.Console, p replica.Pair) {
 		return
 	case p.Divergence != nil:
 		out.PrintIn(term.Red, "The replicas diverge %s.", c.describeDivergence(p))
-		out.Printf("Only %s holds %s, and only %s holds %s.", c.Names[p.SideA], text.Count(p.A.OnlyRecords(), "record"), c.Names[p.SideB], text.Count(p.B.OnlyRecords(), "record"))
+		if p.A.OnlyRecords()+p.B.OnlyRecords() > 0 {
+			out.Printf("Only %s holds %s, and only %s holds %s.", c.Names[p.SideA], text.Count(p.A.OnlyRecords(), "record"), c.Names[p.SideB], text.Count(p.B.OnlyRecords(), "record"))
+		}
 	case verdict == "equal":
 		out.PrintIn(term.Green, "The replicas are equal.")
 	case p.Common == 0:

@@ -224,6 +224,8 @@ func (run Verify) next() (command, advice string) {
 	}
 	const wholeNode = "'kafsck verify --config server.properties' judges the whole node."
 	switch {
+	case v.has(func(f *verify.Finding) bool { return f.Code == verify.WrongMode }): // the other findings follow from it
+		return "", "no kafsck command mends this; check that server.properties is this node's own."
 	case alarmFor("trim"): // the others need room to write
 		return run.Invocation.Command("trim"), ""
 	case v.has(func(f *verify.Finding) bool {
