@@ -20,6 +20,10 @@ linters:
     rules:
       - path: ^rebuild/internal/(durable|faultydisk)/|^testdata/|_test\.go$
         linters: [forbidigo]
+      # The file system itself, /proc, and files that are no node's: settings, listings and outputs.
+      - path: ^format/logdir/(fs|disk_unix|usage)\.go$|^verify/cluster/running\.go$|^cmd/(paths|diff|repair|cluster_collect)\.go$|^rebuild/private_file\.go$
+        text: through logdir.FS
+        linters: [forbidigo]
 
   settings:
     gocritic:
@@ -34,6 +38,8 @@ linters:
     forbidigo:
       analyze-types: true
       forbid:
+        - pattern: ^os\.(Open|OpenFile|OpenRoot|DirFS|ReadFile|ReadDir|Stat|Lstat)$|^filepath\.(Walk|WalkDir|Glob)$
+          msg: read a node's files through logdir.FS
         - pattern: ^os\.((File|Root)\.)?(WriteFile|Create|CreateTemp|Rename|Remove|RemoveAll|Mkdir|MkdirAll|MkdirTemp|CopyFS|Link|Symlink|Truncate|Chmod|Chown|Lchown|Chtimes|WriteAt)$
           msg: only package durable changes files
         - pattern: ^(os|syscall|unix)\.O_(WRONLY|RDWR|APPEND|CREATE?|TRUNC)$

@@ -49,7 +49,7 @@ func (s *nodeSource) gather(a *app, cmd *cobra.Command, paths []string) ([]*clus
 	// Nearly all that is read stays in use, so the usual headroom would double the memory for nothing.
 	debug.SetGCPercent(25)
 	a.files.limitRate(s.maxRate)
-	if dirs, _ := logdir.Resolve(logdir.Disk{}, paths...); len(dirs) > 0 { // Gather reports the errors
+	if dirs, _ := logdir.Resolve(a.files, paths...); len(dirs) > 0 { // Gather reports the errors
 		a.Progress.Start(cmd.Name(), dirs)
 		defer a.Progress.Stop()
 	}

@@ -63,7 +63,7 @@ func runClusterPlan(a *app, cmd *cobra.Command, o *clusterPlanOptions, paths []s
 	if at := slices.IndexFunc(o.lostNodes, func(list string) bool { return strings.HasSuffix(list, ",") }); at >= 0 && slices.ContainsFunc(paths, isStrayID) {
 		return fmt.Errorf("--lost-node %s: a space has cut the list short: write it as in 1,3", o.lostNodes[at])
 	}
-	dirs, _ := logdir.Resolve(logdir.Disk{}, paths...) // gather reports the errors
+	dirs, _ := logdir.Resolve(a.files, paths...) // gather reports the errors
 	if err := checkOutput(o.output, slices.DeleteFunc(dirs, func(d *logdir.Dir) bool { return d.Bare || !d.Whole }), rebuild.IsClusterPlan); err != nil {
 		return err
 	}

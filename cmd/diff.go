@@ -117,8 +117,8 @@ func checkDiffPaths(a *app, cmd *cobra.Command, paths []string) error {
 			if path == "-" && earlier == "-" {
 				return errors.New("only one side can be read from stdin")
 			}
-			info, err := os.Stat(path)
-			if other, otherErr := os.Stat(earlier); err == nil && otherErr == nil && info.IsDir() && os.SameFile(info, other) {
+			info, err := a.files.Stat(path)
+			if other, otherErr := a.files.Stat(earlier); err == nil && otherErr == nil && info.IsDir() && os.SameFile(info, other) {
 				a.Warn("warning: %s and %s are the same folder", report.SideName(j), report.SideName(i))
 			}
 		}
@@ -128,7 +128,7 @@ func checkDiffPaths(a *app, cmd *cobra.Command, paths []string) error {
 
 func (s *diffSide) open(a *app, cmd *cobra.Command, path string, readAgain bool) (release func(), err error) {
 	s.path, release = path, func() {}
-	switch info, err := os.Stat(path); {
+	switch info, err := a.files.Stat(path); {
 	case path == "-":
 		return release, s.takeStream("stdin", a.stdin, readAgain)
 	case err != nil:
@@ -136,7 +136,7 @@ func (s *diffSide) open(a *app, cmd *cobra.Command, path string, readAgain bool)
 	case info.IsDir():
 		return release, s.takeFolder(a, cmd)
 	}
-	file, err := openListing(path)
+	file, err := openListing(a, path)
 	if err != nil {
 		return nil, err
 	}
@@ -172,12 +172,12 @@ func (s *diffSide) takeFolder(a *app, cmd *cobra.Command) error {
 }
 
 // openListing also takes a pipe, such as a shell's <(...) gives.
-func openListing(path string) (*os.File, error) {
+func openListing(a *app, path string) (*os.File, error) {
 	if _, numbered := logdir.ParseName(filepath.Base(path)); numbered {
 		return nil, fmt.Errorf("%s: is one file of a partition, and diff compares whole ones: give its folder", path)
 	}
-	info, err := os.Stat(path)
-	if _, noMeta := os.Stat(filepath.Join(filepath.Dir(path), logdir.MetaFile)); err == nil && noMeta == nil && !info.Mode().IsRegular() {
+	info, err := a.files.Stat(path)
+	if _, noMeta := a.files.Stat(filepath.Join(filepath.Dir(path), logdir.MetaFile)); err == nil && noMeta == nil && !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s: is a FIFO or a device in a log directory, not a partition's folder", path)
 	}
 	return os.Open(path)

@@ -95,7 +95,7 @@ func (s *source) resolve(a *app, cmd *cobra.Command, paths []string) ([]*logdir.
 		s.emptyDirs = slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !isEmpty(a.files, path) })
 	}
 	if s.allowEmpty {
-		paths = slices.DeleteFunc(slices.Clone(paths), awaitsFirstBoot)
+		paths = slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return awaitsFirstBoot(a.files, path) })
 	}
 	a.files.limitRate(s.maxRate)
 	dirs, errs := logdir.Resolve(a.files, paths...)
@@ -121,7 +121,7 @@ func isEmpty(fsys logdir.FS, path string) bool {
 		return false
 	}
 	_, errs := logdir.Resolve(fsys, path)
-	return errors.Is(errors.Join(errs...), logdir.ErrEmpty) || awaitsFirstBoot(path)
+	return errors.Is(errors.Join(errs...), logdir.ErrEmpty) || awaitsFirstBoot(fsys, path)
 }
 
 // openInput also takes a pipe, such as a shell's <(...) gives. Opening a FIFO
@@ -180,9 +180,9 @@ func warnOfGuesses(a *app, path string, config state.ServerProperties) {
 // awaitsFirstBoot reports a log directory that the broker has yet to create: its
 // parent is there, or it lies deeper in an empty volume. A dangling link is a
 // lost disk instead, and a name inside a log directory is a missing partition.
-func awaitsFirstBoot(path string) bool {
+func awaitsFirstBoot(fsys logdir.FS, path string) bool {
 	missing := func(path string) bool {
-		_, err := os.Lstat(path)
+		_, err := logdir.Lstat(fsys, path)
 		return errors.Is(err, fs.ErrNotExist)
 	}
 	volume, depth := filepath.Clean(path), 0
@@ -192,7 +192,7 @@ func awaitsFirstBoot(path string) bool {
 	if depth == 0 || !missing(filepath.Join(volume, logdir.MetaFile)) {
 		return false
 	}
-	entries, err := logdir.Disk{}.ReadDir(volume)
+	entries, err := fsys.ReadDir(volume)
 	used := slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() != "lost+found" })
 	return err == nil && (depth == 1 || !used)
 }

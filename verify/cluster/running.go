@@ -20,15 +20,15 @@ func isRunning(d *broker.Dir) bool {
 		}
 		if listing, _ := p.List(); listing != nil && len(listing.Segments) > 0 { // the checks report a folder that cannot be listed
 			active := listing.Segments[len(listing.Segments)-1]
-			return hasWriter(p.File(logdir.Name{Offset: active.Base, Kind: logdir.Log}))
+			return hasWriter(d.FS, p.File(logdir.Name{Offset: active.Base, Kind: logdir.Log}))
 		}
 	}
 	return false
 }
 
 // hasWriter looks as fuser does, and locks nothing. It sees only Linux's processes, and only those that the user may inspect.
-func hasWriter(path string) bool {
-	file, err := os.Stat(path)
+func hasWriter(fsys logdir.FS, path string) bool {
+	file, err := fsys.Stat(path)
 	if err != nil {
 		return false
 	}
