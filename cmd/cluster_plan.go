@@ -3,7 +3,6 @@ package cmd
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -60,7 +59,7 @@ func runClusterPlan(a *app, cmd *cobra.Command, o *clusterPlanOptions, paths []s
 	if err != nil {
 		return fmt.Errorf("%w (see '%s --help')", err, cmd.CommandPath())
 	}
-	if at := slices.IndexFunc(o.lostNodes, func(list string) bool { return strings.HasSuffix(list, ",") }); at >= 0 && slices.ContainsFunc(paths, isStrayID) {
+	if at := slices.IndexFunc(o.lostNodes, func(list string) bool { return strings.HasSuffix(list, ",") }); at >= 0 && slices.ContainsFunc(paths, func(path string) bool { return isStrayID(a.files, path) }) {
 		return fmt.Errorf("--lost-node %s: a space has cut the list short: write it as in 1,3", o.lostNodes[at])
 	}
 	dirs, _ := logdir.Resolve(a.files, paths...) // gather reports the errors
@@ -90,8 +89,8 @@ func runClusterPlan(a *app, cmd *cobra.Command, o *clusterPlanOptions, paths []s
 }
 
 // isStrayID reports an argument that is a node's id, and no file.
-func isStrayID(path string) bool {
-	_, missing := os.Stat(path)
+func isStrayID(fsys logdir.FS, path string) bool {
+	_, missing := fsys.Stat(path)
 	_, err := parseNodeID(strings.TrimSuffix(path, ","))
 	return missing != nil && err == nil
 }

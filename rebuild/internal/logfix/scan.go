@@ -38,17 +38,19 @@ func scanSegment(l *draftLog, which logdir.Segment, withGaps bool, soundBytes in
 	}
 	defer open.Close()
 	s := &segmentScan{Segment: which, path: open.Path, size: open.Size, nextOffset: which.Base}
-	take := func(span *segment.Scanner) error {
-		s.take(l, span, withGaps)
-		return nil
+	takeThen := func(result error) func(*segment.Scanner) error {
+		return func(span *segment.Scanner) error {
+			s.take(l, span, withGaps)
+			return result
+		}
 	}
 	spans := open.Scan()
 	if soundBytes > 0 {
-		err = visitSpans(open.Path, spans, func(span *segment.Scanner) error { return cmp.Or(take(span), errEnough) })
+		err = visitSpans(open.Path, spans, takeThen(errEnough))
 		spans = (&segment.Seeker{Segment: open.Segment, Offsets: open.Offsets}).FromPosition(soundBytes - 1).Scanner
 	}
 	spans.ReadAhead(func() bool { return l.mayReadAhead })
-	if err = cmp.Or(err, visitSpans(open.Path, spans, take)); err != nil {
+	if err = cmp.Or(err, visitSpans(open.Path, spans, takeThen(nil))); err != nil {
 		return nil, err
 	}
 	var offsetsErr, timesErr error
