@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"kafsck/format/logdir"
 	"kafsck/rebuild"
 	"kafsck/testdata/blocks"
 	"kafsck/testdata/corpus"
@@ -167,6 +168,29 @@ func TestZerosThatReachIntoAnOffsetAreNoPadding(t *testing.T) {
 		}
 		if run := runRepair(t, folder, rebuild.RepairOptions{Apply: true, Donors: dirsAt(t, donor)}); !bytes.Equal(bytesOf(t, file), good) {
 			t.Errorf("%d bytes: the log is not as it was:%s", wiped, run)
+		}
+	}
+}
+
+// Such a page breaks neither a CRC nor the order, and no clean stop has recorded the log's end.
+func TestAForeignLastPageAfterACrashRaisesNoLogEnd(t *testing.T) {
+	page := slices.Repeat([]int{256}, 16)
+	own := slices.Concat(sized("a", 0, page...), sized("a", 16, page...))
+	for name, c := range map[string]struct {
+		lastPage     []byte
+		acknowledged int
+		stays        bool
+	}{
+		"foreign":              {sized("F", 1300, page...), 48, false},
+		"partly acknowledged":  {sized("F", 1300, page...), 35, false},
+		"after a cut":          {sized("a", 1300, page...), 1316, true},
+		"after a cut, lagging": {sized("a", 48, page...), 40, true},
+	} {
+		folder, file := loneLog(t, slices.Concat(own, c.lastPage))
+		must(t, os.WriteFile(filepath.Join(filepath.Dir(folder), logdir.HighWatermarkFile), fmt.Appendf(nil, "0\n1\nlone 0 %d\n", c.acknowledged), 0o644))
+		run := applyRepair(t, folder, rebuild.DataLoss).mended(t, folder)
+		if left := bytesOf(t, file); !bytes.HasPrefix(left, own) || bytes.Contains(left, c.lastPage[:256]) != c.stays {
+			t.Errorf("%s: the last page should stay: %t%s", name, c.stays, run)
 		}
 	}
 }

@@ -104,7 +104,7 @@ func (j islandJudge) vouchedFor(i, previous, next *island) bool {
 	switch {
 	case i.before.length == 0 && !i.before.atSector, i.after == joint{}: // it joins what was read before, or goes on for long
 		return true
-	case i.isSiblingsTwin(), j.passesCleanEnd(i), i.size() <= maxDoubted && j.hasStaleEpoch(i, previous, next):
+	case i.isSiblingsTwin(), j.passesCleanEnd(i), j.displacesAcknowledged(i, previous), i.size() <= maxDoubted && j.hasStaleEpoch(i, previous, next):
 		return false
 	case i.indexes.positionsFor > 0 && !i.inStep():
 		return true
@@ -140,6 +140,17 @@ func (j islandJudge) passesCleanEnd(i *island) bool {
 	return e != nil && !e.LeftOpen && end > 0 && i.last().last >= end && i.after.endsFile && jumps && i.before.atSector
 }
 
+// displacesAcknowledged reports a last page, among batches of one size, that lies where the last
+// acknowledged batch would, and has later offsets than a page's loss could explain.
+func (j islandJudge) displacesAcknowledged(i, previous *island) bool {
+	last, first, end := previous.last(), i.first(), j.segment.End
+	if i.before.length > 0 || !i.after.endsFile || first.pos%pageSize != 0 || i.size() > pageSize || last.size != first.size || first.wrapper {
+		return false
+	}
+	pageEnd := last.last + 1 + pageSize/last.size*last.width()
+	return last.last+1 < end && end <= pageEnd && first.first > pageEnd && i.indexes.positionsFor == 0
+}
+
 // contradicted reports evidence that an island is not the log's own. Next may be nil.
 func (j islandJudge) contradicted(i, previous, next *island) bool {
 	switch {
@@ -147,7 +158,7 @@ func (j islandJudge) contradicted(i, previous, next *island) bool {
 		return true
 	case !i.before.atSector && !i.after.atSector:
 		return false
-	case j.passesCleanEnd(i), j.hasStaleEpoch(i, previous, next):
+	case j.passesCleanEnd(i), j.displacesAcknowledged(i, previous), j.hasStaleEpoch(i, previous, next):
 		return true
 	case i.first().pos == 0:
 		return i.after.contradicts && next.indexes.positionsFor > 0 || i.stepsBackAfterFirstPage() && next.origin == own ||
