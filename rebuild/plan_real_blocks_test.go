@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -98,4 +99,25 @@ func TestMisplacedPagesAmongRealLogs(t *testing.T) {
 			run.mended(t, dir).survived(t, folder, s.batches, intact)
 		})
 	}
+}
+
+func TestATearJustAfterTheFirstPageRaisesNoDoubt(t *testing.T) {
+	folder := corpus.Partition(t, "4.4-clean", "java-lz4-0")
+	batches := batchesIn(t, folder)
+	last := batches[len(batches)-1]
+	if last.Position >= blocks.Page || last.End() <= blocks.Page+1 {
+		t.Fatal("the last batch does not cross the first page's end")
+	}
+	must(t, os.Truncate(filepath.Join(folder, last.file), last.End()-1))
+	applyRepair(t, folder, rebuild.DataLoss).mended(t, folder).survived(t, folder, batches, batches[:len(batches)-1])
+}
+
+func TestACleanStopExposesAForeignActiveSegment(t *testing.T) {
+	folder := corpus.Partition(t, "2.8-clean", "dotted.name-with-dashes-1-0")
+	batches := batchesIn(t, folder)
+	editFile(t, filepath.Join(folder, batches[len(batches)-1].file), func(log []byte) []byte {
+		return sized("F", 5000, slices.Repeat([]int{300}, 14)...)[:len(log)]
+	})
+	intact := intactIn(folder, batches)
+	applyRepair(t, folder, rebuild.DataLoss).mended(t, folder).survived(t, folder, batches, intact)
 }

@@ -137,6 +137,9 @@ func (i *island) isSiblingsTwin() bool {
 func (j islandJudge) passesCleanEnd(i *island) bool {
 	e, end := j.segment.Evidence, j.segment.End
 	jumps := i.before.length > 0 && !i.before.continues || i.before.length == 0 && i.first().pos > 0 && len(i.pieces) > 1
+	if first := i.first(); first.pos == 0 { // the batches below that end are missing
+		jumps = !first.wrapper && first.first >= end && end > j.segment.Base && i.size() <= pageSize
+	}
 	return e != nil && !e.LeftOpen && end > 0 && i.last().last >= end && i.after.endsFile && jumps && i.before.atSector
 }
 

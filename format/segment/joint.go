@@ -108,7 +108,9 @@ func (r jointReader) atEnd(left []piece) joint {
 	// In a log that was left open, a tear explains this better than a seam does.
 	if e, page := r.segment.Evidence, sectorEnd(end, pageSize); page < r.size && e != nil && (!e.LeftOpen || r.segment.NextBase > 0) {
 		broken := r.claimAfter(last)
-		j.atPage = broken.believed && broken.end > page && broken.end != r.size && !r.isWiped(end, r.size, broken.end)
+		// Every log has a segment 0, but another log's first page would hardly bear out a later name.
+		torn := broken.end > r.size && left[0].pos == 0 && left[0].first == r.segment.Base && r.segment.Base > 0
+		j.atPage = broken.believed && broken.end > page && broken.end != r.size && !torn && !r.isWiped(end, r.size, broken.end)
 	}
 	return j
 }
