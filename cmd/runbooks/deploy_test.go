@@ -69,10 +69,11 @@ func TestInitContainer(t *testing.T) {
 	inPod(t, spoiled(t, damage.Crashed, "torn last batch"), fill).want(1, "disk-full")
 	inPod(t, spoiled(t, damage.Clean, ".index empty"), "mv lost+found data").want(1, "foreign-folder")
 
-	// The broker has room, but a copy of this segment has not.
+	// The broker has room, but a copy of this segment has not. It needs one only if it is hard-linked.
 	dir := spoiled(t, damage.Crashed, ".index empty")
 	active := dir + "/orders-0/00000000000000001200.log"
 	large := forge.Batch{Offset: 1500, Epoch: 2, Timestamp: damage.TimeOf(1500), Records: forge.Values(strings.Repeat("x", 5<<20))}
 	must(t, os.WriteFile(active, []byte(read(t, active)+string(large.Bytes())+"torn"), 0o644))
-	inPod(t, dir, ":").want(0, "not enough space", "lose nothing")
+	inPod(t, dir, ":").want(0, "No damage is left")
+	inPod(t, dir, "ln data/orders-0/00000000000000001200.log backup").want(0, "not enough space", "lose nothing")
 }

@@ -98,7 +98,7 @@ func abortAHangingTransaction(t *testing.T, m *machine, broker *kafka.Broker) {
 		t.Fatalf("nothing hangs: %+v", got)
 	}
 
-	verify := "kafsck verify " + filepath.Join(broker.Dir, partition)
+	verify := "kafsck verify " + filepath.Join(logDir, partition)
 	m.run(verify).want(0, "if it hangs: "+blocks(t, page, "sh")[1])
 	m.step(page, "find-hanging").want(0, "txn-open", "392")
 	m.step(page, " abort ").want(0)
