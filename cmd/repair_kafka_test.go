@@ -224,7 +224,9 @@ func followerCopies(t *testing.T, leader *kafka.Broker, patients []patient) {
 
 // survivorKinds are the rows of the table in docs/repair.md.
 var survivorKinds = []string{
-	"abort marker zeroed", "torn last batch", "hole, closed", "payload bit, first batch", "offset raised far", ".swap torn", "topic id missing",
+	"abort marker zeroed", "commit marker zeroed", "torn last batch", "zero tail, closed", "hole, closed", "hole, active", "garbage batch",
+	"payload bit, first batch", "payload bit, closed", "length a little long", "offset raised far", "magic 0",
+	"closed segment cut inside a batch", ".swap torn", "log start past the end", "topic id missing",
 }
 
 func admitUnrepaired(t *testing.T, dir string) (patients []patient) {
