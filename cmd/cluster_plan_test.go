@@ -156,6 +156,7 @@ func TestApplyOnceAndUndo(t *testing.T) {
 	before, undo := corpus.Fingerprint(t, r.Root), filepath.Join(t.TempDir(), "undo")
 	r.apply(2, "--backup", undo).want(t, exitOK, "kafsck undo")
 	kafsck(t, append([]string{"cluster", "verify"}, r.Dirs()...)...).want(t, exitDamage, "plan-incomplete")
+	kafsck(t, append([]string{"verify"}, r.Dirs(2)...)...).want(t, exitOK, "whether the other nodes have it too", "Start no node", "cannot be known from here")
 
 	applied := corpus.Fingerprint(t, r.Root)
 	again := objects[struct{ Changed, Complete bool }](t, r.apply(2, "--format=json").want(t, exitOK), "summary")

@@ -96,7 +96,7 @@ var nodeCodes = map[Code]row{
 		outcomes: always(Ignores),
 		remedy:   RemedyVerifyCluster,
 		advice:   "If the other nodes kept running, start this one. If they stopped too, run 'kafsck cluster verify' on all of them first.",
-		meaning:  "Other replicas may hold more than this crashed node",
+		meaning:  "Other nodes may hold more than this crashed one, or lack its recovery plan",
 	},
 	DuplicatePartition: {
 		outcomes:  always(RefusesStart),

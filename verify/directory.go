@@ -88,7 +88,9 @@ func (n *node) served() iter.Seq2[*directory, *partition] {
 func (n *node) check(r *run) {
 	if slices.ContainsFunc(n.dirs, func(d *directory) bool { return d.Whole }) {
 		n.checkStartup(r)
-		n.checkReplicasSeen()
+		if !n.checkPlanAwaitsStart() {
+			n.checkReplicasSeen()
+		}
 	}
 	checkDuplicates(n)
 	checkSiblingIDs(n)
@@ -127,6 +129,18 @@ func (n *node) checkStartup(r *run) {
 			n.dirs[0].addFaults(startup.CheckEmptyDir(n.Node, path)...)
 		}
 	}
+}
+
+// checkPlanAwaitsStart reports a recovery plan that no quorum has gone on from. It is safe only once every node has it.
+func (n *node) checkPlanAwaitsStart() bool {
+	metadata, _ := n.Metadata() // checkStartup reports the error
+	replayed, d := metadata.Provenance(), n.dirs[0]
+	if replayed.Plan == nil || replayed.EndOffset > replayed.Plan.Offset || len(replayed.Plan.Nodes) < 2 || d.Running() {
+		return false
+	}
+	d.add(ReplicasUnseen, d.Path, "the node has recovery plan %s, and cannot show whether the other nodes have it too", replayed.Plan.ID).
+		Fix = "Start no node until 'kafsck cluster verify' passes on all of them."
+	return true
 }
 
 // checkReplicasSeen says what one crashed node cannot show. If its whole cluster

@@ -171,7 +171,7 @@ func (v verdict) reach() string {
 	case v.has(needs(verify.RemedyVerifyNode)):
 		return " in these files. Not all of the node was seen, so what a start would do cannot be known."
 	case v.has(needs(verify.RemedyVerifyCluster)):
-		return " on this node. Whether its other replicas hold more cannot be known from here."
+		return " on this node. What the other nodes hold cannot be known from here."
 	case len(v.dirs) > 1:
 		return ". It is safe to start on these directories."
 	}
