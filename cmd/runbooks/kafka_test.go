@@ -62,6 +62,7 @@ func TestKafkaFollowsTheRunbooksForOneNode(t *testing.T) {
 	m := host(t, dir)
 	m.run("sed -i 's/^orders 4 1500/orders 4 1490/' " + logDir + "/replication-offset-checkpoint").want(0) // the torn batch was not acknowledged
 	m.runAsBroker(podCommand(t)).want(0)
+	m.run(`chown -R "$(id -u):$(id -g)" ` + logDir).want(0) // the real broker runs as this user
 	stuck.Path = filepath.Join(m.path(logDir), stuck.Name)
 	damage.Named(t, "hole, closed").Apply(stuck)
 
