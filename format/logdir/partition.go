@@ -25,7 +25,7 @@ type Partition struct {
 	// is nil where the whole partition was.
 	Only []int64
 
-	entries []fs.DirEntry // left by Resolve for the first List
+	entries chan []fs.DirEntry // left by Resolve for the first List, of any goroutine
 }
 
 // Selects reports whether the segment with that base offset was asked for.
@@ -70,8 +70,10 @@ func (s Segment) Name(kind Kind) Name { return Name{Offset: s.Base, Kind: kind, 
 // files are left out, as the broker leaves them out, and come as an error beside
 // the listing. The listing is nil only if the folder cannot be read.
 func (p *Partition) List() (*Listing, error) {
-	entries := p.entries
-	if p.entries = nil; entries == nil {
+	var entries []fs.DirEntry
+	select {
+	case entries = <-p.entries:
+	default:
 		var err error
 		if entries, err = p.Dir.FS.ReadDir(p.Path); err != nil {
 			return nil, err

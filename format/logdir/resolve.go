@@ -92,7 +92,8 @@ func (r *resolver) add(given string) error {
 	}
 	if slices.ContainsFunc(entries, belongsToPartition) && !exists(r.fsys, filepath.Join(path, MetaFile)) {
 		p, _ := r.partitionAt(path)
-		p.Only, p.entries = nil, entries
+		p.Only, p.entries = nil, make(chan []fs.DirEntry, 1)
+		p.entries <- entries
 		return nil
 	}
 	return r.addDir(path, entries)
