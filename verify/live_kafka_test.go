@@ -151,6 +151,8 @@ func TestBusyBrokerRaisesNoAlarm(t *testing.T) {
 		stop()
 		wantNoFalseAlarm(t, run(t, verify.Options{Deep: true}, broker.Dir))
 		broker.Restart()
+		// The kill may have undone a deletion that was not checkpointed, and verify would rightly say so.
+		client.DeleteRecords("trimmed-0", client.Range("trimmed-0").End)
 		stop = startLoads(client)
 		before := client.Range("expiring-0").End
 		kafka.Await(kafka.Patience, func() bool { return client.Range("expiring-0").End > before+500 })
