@@ -159,7 +159,11 @@ func (l *logDump) take(s *segment.Scanner) error {
 		timed := s.Batch.MaxTimestamp() >= 0
 		l.met.timed, l.met.untimed = l.met.timed || timed, l.met.untimed || !timed
 	}
-	if s.End() <= l.end && (l.filter == nil || l.filter.mayMatch(s.Batch)) {
+	switch {
+	case s.End() > l.end:
+	case l.filter == nil && !l.Records && s.Cause == segment.Good: // the hot path, on small batches
+		l.out.add(s.Position, s.Batch[:min(len(s.Batch), batch.HeaderSize)])
+	case l.filter == nil || l.filter.mayMatch(s.Batch):
 		l.print(&s.Span)
 	}
 	l.lastGood = s.Batch.LastOffset()

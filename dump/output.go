@@ -1,8 +1,6 @@
 package dump
 
 import (
-	"github.com/sourcegraph/conc/stream"
-
 	"kafsck/dump/internal/match"
 	"kafsck/dump/internal/render"
 	"kafsck/format/batch"
@@ -21,13 +19,14 @@ const (
 
 // output prints batches on several cores, and keeps their order.
 //
-// The scan fills chunks, a stream's tasks print them into memory, and its
-// callbacks hand them to the sink. The scan itself gets the sink from settled.
+// The scan fills chunks. A goroutine prints each into memory, and hands it to the sink after the one
+// before. The scan itself gets the sink from settled. conc's stream, which writes on
+// a goroutine of its own, took about 8% longer with --print-data-log.
 type output struct {
 	sink    *sink
 	workers int
-	stream  *stream.Stream // nil while settled
-	filling *chunk         // nil with one worker
+	written chan struct{} // closed once the latest chunk is; nil while settled
+	filling *chunk        // nil with one worker
 	spare   chan *chunk
 }
 
@@ -65,28 +64,29 @@ func (o *output) add(position int64, b batch.Batch) {
 }
 
 func (o *output) submit(c *chunk) {
-	if o.stream == nil {
+	previous, written := o.written, make(chan struct{})
+	if o.written = written; previous == nil {
 		o.sink.flush()
-		o.stream = stream.New().WithMaxGoroutines(o.workers)
 	}
 	c.Style, c.filter = o.sink.Style, o.sink.filter
-	o.stream.Go(func() stream.Callback {
-		c.printAhead()
-		return func() {
-			size, before := int64(len(c.data)), o.sink.written
-			c.drainInto(o.sink)
-			o.sink.flush()
-			c.budget = int(min(max(size*chunkOutput/max(o.sink.written-before, 1), minChunk), maxChunk))
-			o.spare <- c
+	go func() {
+		if c.printAhead(); previous != nil {
+			<-previous
 		}
-	})
+		size, before := int64(len(c.data)), o.sink.written
+		c.drainInto(o.sink)
+		o.sink.flush()
+		c.budget = int(min(max(size*chunkOutput/max(o.sink.written-before, 1), minChunk), maxChunk))
+		o.spare <- c
+		close(written)
+	}()
 }
 
 // settled prints all that has been added, and then hands out the sink.
 func (o *output) settled() *sink {
-	if o.stream != nil {
-		o.stream.Wait()
-		o.stream = nil
+	if o.written != nil {
+		<-o.written
+		o.written = nil
 	}
 	if o.filling != nil {
 		o.filling.drainInto(o.sink)
@@ -118,6 +118,10 @@ func (c *chunk) batchAt(i int) render.Batch {
 
 // printAhead stops before a batch that has an error, or too much output to hold. The sink prints that one.
 func (c *chunk) printAhead() {
+	if !c.Records && c.filter == nil {
+		c.printHeaders()
+		return
+	}
 	for c.printed < len(c.positions) {
 		before := c.tally
 		if err := c.print(c.batchAt(c.printed), true); err != nil || c.abandoned {
@@ -126,6 +130,20 @@ func (c *chunk) printAhead() {
 		}
 		c.printed, c.printedSize = c.printed+1, len(c.Out)
 	}
+}
+
+// printHeaders is printAhead where nothing can fail, which spares copying a tally and a render.Batch for each.
+func (c *chunk) printHeaders() {
+	c.batch = render.Batch{Intact: true}
+	for i, position := range c.positions {
+		c.batch.Batch, c.batch.Position = c.data[c.ends[i]:c.ends[i+1]], position
+		if c.Batch(&c.batch); c.abandoned {
+			c.Out = c.Out[:c.printedSize]
+			break
+		}
+		c.printed, c.printedSize = i+1, len(c.Out)
+	}
+	c.tally.batches = int64(c.printed)
 }
 
 // drainInto passes on what was printed ahead and then the other batches, and leaves the chunk empty.
