@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sourcegraph/conc/iter"
+
 	"kafsck/format/broker"
 	"kafsck/format/logdir"
 	"kafsck/format/text"
@@ -45,8 +47,9 @@ type segmentFiles struct {
 // planSegments takes the most dispensable of all partitions' oldest segments, again and again.
 func (d *Disk) planSegments(ctx context.Context, logs []*broker.Log, topics []string, rules *ranking) (failed error) {
 	var fronts frontHeap
-	advance := func(f *front) {
-		keptBecause, err := f.advance(rules)
+	var oldest []*front
+	rank := func(f *front) {
+		keptBecause, err := f.rank(rules)
 		switch failed = errors.Join(failed, err); {
 		case keptBecause != "":
 			d.keep(f.log.Partition, keptBecause)
@@ -61,8 +64,12 @@ func (d *Disk) planSegments(ctx context.Context, logs []*broker.Log, topics []st
 		if reason := protection(log, len(topics) > 0); reason != "" {
 			d.keep(log.Partition, reason)
 		} else {
-			advance(&front{log: log})
+			oldest = append(oldest, &front{log: log})
 		}
+	}
+	iter.ForEach(oldest, func(f **front) { (*f).advance() })
+	for _, f := range oldest {
+		rank(f)
 	}
 	bytes, inodes := d.Freed()
 	for len(fronts) > 0 && !d.Suffices(bytes, inodes) && ctx.Err() == nil {
@@ -78,7 +85,8 @@ func (d *Disk) planSegments(ctx context.Context, logs []*broker.Log, topics []st
 			d.Segments = append(d.Segments, &f.taken)
 		}
 		bytes, inodes = bytes+f.next.Bytes, inodes+f.next.inodes
-		advance(f)
+		f.advance()
+		rank(f)
 	}
 	slices.SortFunc(d.Segments, func(a, b *OldestSegments) int {
 		return cmp.Or(cmp.Compare(a.Partition.Topic, b.Partition.Topic), cmp.Compare(a.Partition.Number, b.Partition.Number))
@@ -110,18 +118,23 @@ type front struct {
 	taken OldestSegments
 	// next is nil once only the active segment is left.
 	next *candidate
+	err  error // in reading it
 	// stable is where the oldest open transaction begins. It is read when it is first needed.
 	stable *int64
 }
 
 // advance looks at the segment after those that were taken.
-func (f *front) advance(rules *ranking) (keptBecause string, err error) {
+func (f *front) advance() {
 	s := f.log.Segments[f.taken.Count]
-	if f.next = nil; s.NextBase == 0 {
-		return "", nil
+	if f.next = nil; s.NextBase != 0 {
+		f.next, f.err = readCandidate(f.log, s)
 	}
-	if f.next, err = readCandidate(f.log, s); err != nil {
-		return "", err
+}
+
+// rank weighs how much the next segment is needed.
+func (f *front) rank(rules *ranking) (keptBecause string, err error) {
+	if f.err != nil || f.next == nil {
+		return "", f.err
 	}
 	f.next.need, keptBecause, err = rules.needOf(f.log, f.next)
 	return keptBecause, err
