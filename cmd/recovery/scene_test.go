@@ -70,7 +70,7 @@ func newScene(t *testing.T, options kafka.ClusterOptions, more func(*scene)) *sc
 	explainFailure(t, s.Cluster)
 	s.Start()
 	s.pending = s.OpenShop().Pending
-	s.before = readHoldings(t, s.Client(), s.Client().AwaitInSync(1, 2, 3))
+	s.before = readHoldings(t, s.Client(), s.awaitLastChanges())
 	s.awaitLogStart()
 	if more != nil {
 		more(s)
@@ -78,6 +78,20 @@ func newScene(t *testing.T, options kafka.ClusterOptions, more func(*scene)) *sc
 	s.Kill()
 	s.restore = s.Save()
 	return s
+}
+
+// awaitLastChanges waits until any node could be the one that survives, and returns a description that is not stale.
+func (s *scene) awaitLastChanges() (seen clusters.Description) {
+	lags := func(id int) bool {
+		return !strings.Contains(kafsck(s.t, "metadata --topic orders", s.Dirs(id)[0]).stdout, "600000")
+	}
+	if !kafka.Await(kafka.Patience, func() bool {
+		seen = s.Client().AwaitInSync(allBrokers...)
+		return kafka.ShowsLastChanges(seen) && !slices.ContainsFunc(s.ids(), lags)
+	}) {
+		s.t.Fatal("the last changes have not reached every node")
+	}
+	return seen
 }
 
 // awaitLogStart waits for the checkpoint without which any crash brings the shop's deleted records back.

@@ -74,6 +74,6 @@ func TestInitContainer(t *testing.T) {
 	active := dir + "/orders-0/00000000000000001200.log"
 	large := forge.Batch{Offset: 1500, Epoch: 2, Timestamp: damage.TimeOf(1500), Records: forge.Values(strings.Repeat("x", 5<<20))}
 	must(t, os.WriteFile(active, []byte(read(t, active)+string(large.Bytes())+"torn"), 0o644))
-	inPod(t, dir, ":").want(0, "No damage is left")
+	inPod(t, corpus.CopyDir(t, dir), ":").want(0, "No damage is left")
 	inPod(t, dir, "ln data/orders-0/00000000000000001200.log backup").want(0, "not enough space", "lose nothing")
 }

@@ -119,9 +119,12 @@ func (s *Shop) changeMinds() {
 	s.client.Revoke("bob", "orders")
 	s.client.SetPassword("carol", "")
 	s.client.Configure("orders", "max.message.bytes=600000")
-	s.client.AwaitCluster("the last change", func(seen clusters.Description) bool {
-		revoked := !slices.ContainsFunc(seen.ACLs, func(acl clusters.ACL) bool { return acl.Principal == "User:bob" })
-		_, doomed := seen.Topics["doomed"]
-		return revoked && !doomed && len(seen.ScramUsers) == 2 && seen.Topics["orders"].Configs["max.message.bytes"] == "600000"
-	})
+	s.client.AwaitCluster("the last change", ShowsLastChanges)
+}
+
+// ShowsLastChanges tells a shop's current description from a stale one. Each part of one comes from any broker, which may lag.
+func ShowsLastChanges(seen clusters.Description) bool {
+	revoked := !slices.ContainsFunc(seen.ACLs, func(acl clusters.ACL) bool { return acl.Principal == "User:bob" })
+	_, doomed := seen.Topics["doomed"]
+	return revoked && !doomed && len(seen.ScramUsers) == 2 && seen.Topics["orders"].Configs["max.message.bytes"] == "600000"
 }
