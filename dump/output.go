@@ -104,6 +104,8 @@ type chunk struct {
 
 	printed     int // how many batches Out holds
 	printedSize int
+
+	_ [128]byte // keeps the chunks of different cores off one cache line
 }
 
 func newChunk(query *match.Query, limit int64) *chunk {
