@@ -125,6 +125,7 @@ func wantSame(t *testing.T, want, got any) {
 }
 
 func TestAfterAPowerCutTheBestReplicaLeads(t *testing.T) {
+	skipIfShort(t)
 	for set, leader := range map[string]int32{"4.4-static-killed": 3, "4.4-separate-killed": 3, "3.9-dynamic-killed": kraft.NoLeader} {
 		t.Run(set, func(t *testing.T) {
 			r := newRecovery(t, set)

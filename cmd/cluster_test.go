@@ -116,6 +116,7 @@ func forgeBatch(batch []byte) {
 }
 
 func TestAWholeClusterGetsNoAlarm(t *testing.T) {
+	skipIfShort(t)
 	for _, name := range clusters.Names() {
 		set := clusters.Unpack(t, name)
 		before := corpus.Fingerprint(t, set.Root)

@@ -78,6 +78,7 @@ func TestDiffTellsEqualFromLaggingReplicas(t *testing.T) {
 }
 
 func TestEveryHealthyPartitionEqualsItsListing(t *testing.T) {
+	skipIfShort(t)
 	for _, set := range corpus.Sets() {
 		folders, _ := filepath.Glob(filepath.Join(corpus.LogDir(t, set), "*", "*.log"))
 		for i, log := range folders {

@@ -64,6 +64,7 @@ func TestDumpLogPrintsWhatKafkaPrinted(t *testing.T) {
 }
 
 func TestDumpLogTakesEveryHealthyDirectoryAndChangesNothing(t *testing.T) {
+	skipIfShort(t)
 	for _, set := range dumpedSets() {
 		root := corpus.Unpack(t, set)
 		dir := filepath.Join(root, "data")

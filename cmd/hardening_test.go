@@ -116,6 +116,7 @@ func wantOnlyText(t *testing.T, what any, output string) {
 }
 
 func TestOddNamesStayText(t *testing.T) {
+	skipIfShort(t)
 	sample := report.Absolute(sampleDir)
 	t.Chdir(t.TempDir())
 	for _, name := range oddNames() {

@@ -53,6 +53,7 @@ func matching(dir, pattern string) []string {
 }
 
 func TestRealSignalsLoseNothing(t *testing.T) {
+	skipIfShort(t)
 	repair := []string{"repair", "--apply", "--accept", "data-loss", "."}
 	for signal, wantExit := range map[syscall.Signal]int{syscall.SIGKILL: -1, syscall.SIGINT: exitInterrupted} {
 		for attempt, caught := 0, false; !caught; attempt++ {

@@ -25,6 +25,7 @@ func orNone(n *int64) int64 {
 }
 
 func TestLocateAndListAgreeWithKafka(t *testing.T) {
+	skipIfShort(t)
 	for _, set := range corpus.Sets() {
 		t.Run(set, func(t *testing.T) {
 			root := corpus.Unpack(t, set)

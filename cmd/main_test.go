@@ -58,3 +58,11 @@ func objects[T any](t *testing.T, r result, kind string) []T {
 	}
 	return all
 }
+
+// skipIfShort is for a test that takes a second or more, most often to unpack every set.
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("too slow for -short")
+	}
+}

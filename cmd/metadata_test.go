@@ -91,6 +91,7 @@ func setNested[V any](all map[string]map[string]V, outer, inner string, value V)
 }
 
 func TestMetadataEqualsWhatAnAdminClientSaw(t *testing.T) {
+	skipIfShort(t)
 	for _, name := range clusters.Names() {
 		t.Run(name, func(t *testing.T) {
 			set := clusters.Unpack(t, name)

@@ -69,6 +69,7 @@ func TestRebuildWritesWhatKafkasRecoveryDoes(t *testing.T) {
 }
 
 func TestRebuildLeavesHealthyDirectoriesAlone(t *testing.T) {
+	skipIfShort(t)
 	for _, set := range corpus.Sets() {
 		data := corpus.LogDir(t, set)
 		before := corpus.Fingerprint(t, data)
